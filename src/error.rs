@@ -6,6 +6,20 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 /// Why a call failed. The message names the cause and the cure, and never holds a password.
 ///
 /// Where the operating system or a database client failed first, `source()` gives its error.
+///
+/// # Store errors
+///
+/// Any call that opens or uses a store can return these:
+///
+/// - [`StoreUnavailable`](ErrorKind::StoreUnavailable) if the store cannot be reached, read or
+///   written. [`retry_after`](Self::retry_after) is `None` if it refuses the login, a permission or
+///   the certificate.
+/// - [`StoreDamaged`](ErrorKind::StoreDamaged) if its data is corrupt, or from a newer version.
+/// - [`Config`](ErrorKind::Config) if the URL, path or namespace is not valid, the URL needs a
+///   feature that is off, the state file's folder is missing, or a table is missing or unsuitable.
+/// - [`System`](ErrorKind::System) if the operating system refuses a thread or random bytes.
+///
+/// The errors of a custom [`Store`](crate::store::Store) are passed on with their own kinds.
 #[derive(Clone)]
 pub struct Error(Arc<Details>);
 
@@ -23,7 +37,7 @@ type Source = Arc<dyn std::error::Error + Send + Sync>;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum ErrorKind {
-    /// A setting is missing, out of range, or at odds with another.
+    /// A setting is missing, out of range, or at odds with another or with the store.
     Config,
     /// A layout is malformed, or cannot generate IDs.
     Layout,
@@ -31,21 +45,22 @@ pub enum ErrorKind {
     LayoutMismatch,
     /// An argument or a text is not what the call takes.
     Input,
-    /// The time field, or the range of a sequence, is used up.
+    /// The layout's time field, a sequence's numbers, or a backfill's IDs for one time are used up.
     Exhausted,
     /// No ID is available at this instant; see [`Error::retry_after`].
     WouldBlock,
-    /// No ID became available within `max_wait`.
+    /// No ID became available within `max_wait`, or within 10 s for a sequence that is being
+    /// opened, a [`Counter`](crate::Counter) or a [`Backfill`](crate::Backfill).
     TimedOut,
-    /// Every allowed worker is in use.
+    /// Every allowed worker is in use, or is not yet safe to claim after the store lost writes.
     NoFreeWorker,
-    /// The clock is further behind the IDs already issued than `max_rollback` allows.
+    /// This host's clock is too far behind the IDs already issued, or behind the store's clock.
     ClockBehind,
-    /// The clock is too far ahead of the store's.
+    /// This host's clock is too far ahead of the store's.
     ClockAhead,
     /// The store could not be reached, read or written.
     StoreUnavailable,
-    /// The store holds something that this version cannot read.
+    /// The store holds corrupt data, or data from a newer version.
     StoreDamaged,
     /// The store may have lost writes that it had acknowledged.
     WritesLost,
@@ -55,15 +70,16 @@ pub enum ErrorKind {
     Forked,
     /// The generator is closed.
     Closed,
-    /// The operating system refused a thread or random bytes, or a custom store or clock panicked.
+    /// The operating system refused a thread or random bytes, or a panic in a custom store or clock
+    /// was caught. A blocking `open` does not catch one.
     System,
 }
 
 impl Error {
     /// Makes an error, for implementations of [`Store`](crate::store::Store).
     ///
-    /// `StoreUnavailable` and `NoFreeWorker` are taken to pass by themselves, unless marked
-    /// [`lasting`](Self::lasting).
+    /// `StoreUnavailable` and `NoFreeWorker` count as temporary, with a
+    /// [`retry_after`](Self::retry_after) of 1 s, unless marked [`lasting`](Self::lasting).
     #[cold]
     pub fn new(kind: ErrorKind, message: impl fmt::Display) -> Error {
         const WHILE_THE_STORE_RECOVERS: Duration = Duration::from_secs(1);
@@ -91,7 +107,7 @@ impl Error {
         self.0.kind
     }
 
-    /// How long to wait before calling again, or `None` if waiting will not help.
+    /// How long to wait before calling again, or `None` if a prompt retry will not help.
     pub fn retry_after(&self) -> Option<Duration> {
         self.0.retry_after
     }

@@ -13,11 +13,16 @@ static COPIES: AtomicU64 = AtomicU64::new(0);
 /// Changes on a fork and whenever a coarse clock moves, so a local handle watches one number for both.
 static PULSE: AtomicU64 = AtomicU64::new(1);
 
-/// Tells casflake that this process was restored from a snapshot that may be restored elsewhere too.
+/// Tells casflake that this process was restored from a snapshot that may be restored elsewhere
+/// too.
 ///
-/// Call it before anything else in a cloned VM or a restored checkpoint. Every generator opened
-/// earlier then returns [`ErrorKind::Forked`](crate::ErrorKind::Forked), and random state is
-/// reseeded. After `fork` this happens by itself.
+/// Call it before anything else in a cloned VM or a restored checkpoint. casflake cannot detect
+/// those, and without this call the copies can issue the same IDs, UUIDs and trace IDs. After
+/// `fork` it is called automatically.
+///
+/// It reseeds the random numbers. Every generator, sequence and backfill opened earlier then
+/// returns [`Forked`](crate::ErrorKind::Forked): open them again, and
+/// [install](crate::Generator::install) the global generator again.
 pub fn after_restore() {
     COPIES.fetch_add(1, Relaxed);
     beat();

@@ -7,7 +7,8 @@ use std::{
 
 /// A clock for tests, which stands still until it is moved. Clones share one time.
 ///
-/// Where opening a generator has to wait, this clock skips ahead by that much instead.
+/// Where opening a generator has to wait, this clock skips ahead by that much instead. A call for
+/// an ID does not move it: that waits in real time, for up to `max_wait`.
 ///
 /// ```
 /// use casflake::{Generator, ManualClock};

@@ -17,12 +17,13 @@ pub(crate) const NS_PER_MS: u64 = 1_000_000;
 
 /// A source of time, for [`Builder::clock`](crate::Builder::clock).
 ///
-/// No reading, however wrong, makes a generator with a store repeat an ID.
+/// No reading, however wrong, makes a generator repeat an ID, as long as it has a store that has
+/// lost no writes. After such a loss, uniqueness depends on the clocks.
 pub trait Clock: Send + Sync + 'static {
     /// The time of day. It may step either way.
     fn wall(&self) -> SystemTime;
 
-    /// Time since any fixed moment. It should never step.
+    /// Monotonic time, since any fixed moment. It should never step.
     fn steady(&self) -> Duration;
 
     /// Lets time pass while a generator is being opened.

@@ -7,8 +7,9 @@ const MAX_COUNT: u64 = 1 << 32;
 
 /// IDs taken in advance, from [`Generator::next_block`](crate::Generator::next_block).
 ///
-/// Walk it with `into_iter`, or with `into_par_iter` under the `rayon` feature. Its memory grows with
-/// the ticks that it spans, not with its IDs. In a forked child it is empty, since its IDs are the parent's.
+/// Walk it with `into_iter`, or with `into_par_iter` under the `rayon` feature. Its memory grows
+/// with the time that its IDs span, not with their number. In a forked child, or after
+/// [`after_restore`](crate::after_restore), it is empty, since its IDs belong to the original.
 #[derive(Debug)]
 pub struct Block(BlockIter);
 

@@ -19,7 +19,8 @@ const FILE_TURN_MS: u64 = 30;
 /// The most that `max_lead` and `max_grant` may be.
 const DAY_MS: u64 = 86_400_000;
 
-/// The settings of a [`Generator`](crate::Generator). They are checked when it is opened.
+/// The settings of a [`Generator`](crate::Generator), whose page defines [tick, worker, store and
+/// grant](crate::Generator#terms). They are checked when it is opened.
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Builder {
@@ -74,12 +75,16 @@ impl Default for Builder {
 }
 
 impl Builder {
-    /// The layout of the IDs; [`Layout::DEFAULT`] unless set. A store accepts only one.
+    /// The layout of the IDs; [`Layout::DEFAULT`] unless set. Each [`namespace`](Self::namespace)
+    /// of a store accepts only one.
     pub fn layout(self, layout: Layout) -> Builder {
         Builder { layout, ..self }
     }
 
-    /// Issues as this worker and no other. There is no default worker.
+    /// Issues as this worker and no other.
+    ///
+    /// Unless a worker or a range is set, a database server chooses among all of the layout's
+    /// workers, and a state file refuses to open. A layout with no worker bits needs neither.
     pub fn worker(self, worker: u64) -> Builder {
         Builder { workers: Workers::One(worker), ..self }
     }
@@ -94,6 +99,8 @@ impl Builder {
     }
 
     /// Lets the store choose among these workers, and leaves the rest to other hosts or software.
+    ///
+    /// A state file uses only the first 1,024 of them.
     pub fn worker_range(self, workers: impl RangeBounds<u64>) -> Builder {
         let start = match workers.start_bound() {
             Bound::Included(&start) => start,
@@ -115,9 +122,10 @@ impl Builder {
         Builder { worker_count, ..self }
     }
 
-    /// How far IDs may run ahead of the clock in a burst; 100 ms unless set, rounded down to ticks.
+    /// How far timestamps may run ahead of the clock in a burst, when a tick's IDs are used up; 100
+    /// ms unless set. It is rounded down to whole ticks, and may be at most a day.
     ///
-    /// With zero, a used-up sequence waits for the next tick.
+    /// With zero, a call waits for the next tick instead.
     pub fn max_lead(self, max_lead: Duration) -> Builder {
         Builder { max_lead, ..self }
     }
@@ -127,22 +135,36 @@ impl Builder {
         Builder { max_wait: Some(max_wait), ..self }
     }
 
-    /// How far behind the store the clock may be at a start; 1 hour unless set.
+    /// On a state file, how far the clock may be behind the IDs already issued at a start; 1 hour
+    /// unless set. Up to this, the generator continues after those IDs, and reports the gap in
+    /// [`Status::skew_ms`](crate::Status::skew_ms).
     ///
-    /// Up to this, the generator continues from the store's mark, and reports the skew.
+    /// It is also the largest forward step of the clock that a running generator follows at once. A
+    /// larger one is followed when it has lasted this long.
+    ///
+    /// It has no effect on a database server. There, opening waits for IDs that are up to 2 minutes
+    /// ahead, or twice the longest [`max_grant`](Self::max_grant) in use if that is more.
     pub fn max_rollback(self, max_rollback: Duration) -> Builder {
         Builder { max_rollback, ..self }
     }
 
-    /// How much time the generator reserves in the store at most. Unless set, it is 60 s on a server,
-    /// 2 s for a fixed worker, and on a file 30 ms for each allowed worker but at least 2 s.
+    /// The longest [grant](crate::Generator#terms): how much time the generator reserves in the
+    /// store. It must cover `max_lead` and two ticks, and may be at most a day. Give all generators
+    /// on one store the same value.
     ///
-    /// An outage of up to three quarters of it goes unnoticed, and a worker whose holder crashed is
-    /// out of use for at most this long. Give all generators on one store the same value.
+    /// Unless set, it is 2 s for a fixed worker. For a choice of workers it is 60 s on a server,
+    /// and on a state file 30 ms for each allowed worker but at least 2 s.
     ///
-    /// A standby worker never gets more than 3 s, so that it is usable soon after a failover. The last
-    /// eighth of the allowed workers are standby, and so is a fixed worker that was ever opened with
-    /// 3 s or less.
+    /// A worker whose holder crashed is out of use for at most this long, and a store outage of up
+    /// to about three quarters of it goes unnoticed. A new generator outlasts less: its first grant
+    /// is usually about 0.6 s, and each renewal doubles that.
+    ///
+    /// On a server, *standby* workers get at most 3 s, so that they can be claimed soon after a
+    /// failover. They are the last eighth of the allowed workers, and any fixed worker that was
+    /// ever opened with 3 s or less.
+    ///
+    /// The defaults, and those 3 s, are raised to twice the least allowed value if they are below
+    /// that.
     pub fn max_grant(self, max_grant: Duration) -> Builder {
         Builder { max_grant: Some(max_grant), ..self }
     }
@@ -154,27 +176,32 @@ impl Builder {
         Builder { coarse: true, ..self }
     }
 
-    /// Serves each thread from a run of IDs that it keeps, so that busy threads do not slow each other.
+    /// Serves each thread from a batch of IDs that it keeps, so that busy threads do not slow each
+    /// other.
     ///
-    /// The calls stay the same. IDs then increase within each thread, and between threads only from one
-    /// tick to the next, so a task that moves to another thread may get a lower ID than its last.
+    /// The calls stay the same, but IDs then increase only within each thread, so a task that moves
+    /// to another thread may get a lower ID than its last. Between threads they can be out of order
+    /// by a tick, and in a burst by [`max_lead`](Self::max_lead) more.
     pub fn per_thread(self) -> Builder {
         Builder { per_thread: true, ..self }
     }
 
-    /// Takes time from this clock, such as a [`ManualClock`](crate::ManualClock), on every call.
+    /// Takes time from this clock, such as a [`ManualClock`](crate::ManualClock), in place of the
+    /// system's.
     pub fn clock(self, clock: impl Clock) -> Builder {
         Builder { clock: Some(CustomClock(Arc::new(clock))), ..self }
     }
 
-    /// Keeps this generator's records apart from others in the same store.
+    /// Keeps this generator's records apart from others in the same store; `default` unless set. It
+    /// takes 1 to 64 bytes, with no `/`.
     ///
     /// IDs are unique within a namespace, not across them.
     pub fn namespace(self, namespace: &str) -> Builder {
         Builder { namespace: namespace.into(), ..self }
     }
 
-    /// Issues only IDs greater than this one, to take over from another generator with the same layout.
+    /// Issues only IDs greater than this one, to take over from another generator with the same
+    /// layout. The layout's first field must be the time.
     pub fn above(self, id: Id) -> Builder {
         Builder { above: Some(id), ..self }
     }

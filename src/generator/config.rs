@@ -38,7 +38,8 @@ const NAMES: [&str; 13] = [
 /// | `max_lead`, `max_wait`, `max_rollback`, `max_grant` | `CASFLAKE_MAX_LEAD` and so on | `250ms`, `3h` |
 /// | `coarse_clock`, `per_thread` | `CASFLAKE_COARSE_CLOCK`, `CASFLAKE_PER_THREAD` | `true` |
 ///
-/// [`Builder`] says what each means. An empty value counts as none.
+/// [`Builder`] says what each means. An empty value counts as none. A pod's worker is its number
+/// times `worker_count`.
 #[derive(Clone, Default)]
 #[must_use]
 pub struct Config {
@@ -56,17 +57,18 @@ impl Config {
     ///
     /// # Errors
     ///
-    /// If one has a value that it cannot take. The error names it.
+    /// [`Config`](crate::ErrorKind::Config) if a variable is malformed, or both `CASFLAKE_WORKER`
+    /// and `CASFLAKE_WORKERS` are set. The message names the variable.
     pub fn from_env() -> Result<Config> {
         Config::from_env_or(&[])
     }
 
-    /// Like [`from_env`](Self::from_env), with these settings in place of their variables, as a program's
-    /// options would be.
+    /// Like [`from_env`](Self::from_env), but these settings override their variables, as
+    /// command-line options would. Either of `worker` and `workers` overrides both variables.
     ///
     /// # Errors
     ///
-    /// As [`set`](Self::set).
+    /// As [`from_env`](Self::from_env) and [`set`](Self::set).
     pub fn from_env_or(settings: &[(&str, &str)]) -> Result<Config> {
         let is_given = |name: &str| {
             let are_rivals =
@@ -89,7 +91,8 @@ impl Config {
     ///
     /// # Errors
     ///
-    /// If there is no such setting, or it cannot take that value.
+    /// [`Config`](crate::ErrorKind::Config) if there is no such setting, the text is malformed, or
+    /// `worker` and `workers` would both be set. Ranges are checked by [`open`](Self::open).
     pub fn set(self, name: &str, text: &str) -> Result<Config> {
         let known = NAMES.into_iter().find(|known| *known == name);
         let name = known.ok_or_else(|| {
@@ -144,7 +147,8 @@ impl Config {
         self.workers_from.is_some()
     }
 
-    /// A builder with these settings, for those that have no text, or to open another store.
+    /// A builder with these settings, to add one that has no text form, or to open another store.
+    /// It leaves out `store` and `unguarded`.
     pub fn builder(&self) -> Builder {
         let builder = self.builder.clone();
         self.pod.into_iter().fold(builder, |builder, pod| {
@@ -157,7 +161,8 @@ impl Config {
     ///
     /// # Errors
     ///
-    /// If neither `store` nor `unguarded` is set, or both are; and as [`Builder::open`].
+    /// [`Config`](crate::ErrorKind::Config) if neither `store` nor `unguarded` is set, or both are.
+    /// Otherwise as [`Builder::open`] or [`Builder::unguarded`].
     pub fn open(&self) -> Result<Generator> {
         ensure!(
             self.store.is_some() != self.is_unguarded,

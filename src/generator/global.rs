@@ -22,7 +22,8 @@ impl Generator {
     ///
     /// # Errors
     ///
-    /// If this process has installed one before. A forked child installs its own.
+    /// [`Config`](crate::ErrorKind::Config) if this process has installed one before, even one that
+    /// is now closed. A forked child installs its own.
     pub fn install(self) -> Result<Installed> {
         let slot = GLOBAL.get_or_init(OnceLock::new);
         slot.set(self).map_err(|_| {
@@ -36,7 +37,7 @@ impl Generator {
 ///
 /// # Errors
 ///
-/// If none has been.
+/// [`Config`](crate::ErrorKind::Config) if this process has installed none.
 #[inline]
 pub fn global() -> Result<&'static Generator> {
     GLOBAL.get_or_init(OnceLock::new).get().ok_or_else(not_installed)

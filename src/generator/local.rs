@@ -5,8 +5,9 @@ use crate::{Id, Result, stash::OwnedStash};
 
 /// One thread's handle on a [`Generator`], from [`Generator::local`].
 ///
-/// Its IDs increase, and are unique among all of the generator's. Between handles they are ordered
-/// only by tick: a handle drops what it holds when the tick has passed.
+/// Its IDs increase, and are unique among all of the generator's. It takes them in batches, and
+/// drops a batch once the clock has passed its timestamp. So IDs from different handles can be out
+/// of order by a tick, and in a burst by [`max_lead`](crate::Builder::max_lead) more.
 #[derive(Debug)]
 pub struct Local {
     stash: OwnedStash,

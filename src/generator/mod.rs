@@ -41,6 +41,19 @@ use std::{fmt, sync::Arc};
 /// assert_eq!(ids.layout().decode(first).worker(), 7);
 /// # Ok::<(), casflake::Error>(())
 /// ```
+///
+/// IDs stay unique across restarts and clock faults as long as the store keeps its data. If it loses
+/// some, they can repeat when the clock is also behind the lost IDs, or when a server shows no sign
+/// of the loss. The manual's page on failover lists those cases.
+///
+/// # Terms
+///
+/// - A **tick** is the unit of an ID's timestamp: 1 ms in the default [`Layout`].
+/// - A **worker** is the number in each ID that keeps generators apart.
+/// - A **store** is the local state file or the database server that records who holds each worker.
+///   A state file protects one host only: give each host different workers.
+/// - A **grant** is a lease on a worker: the span of timestamps that the generator has reserved in
+///   the store. A background thread renews it, so calls do no I/O.
 #[derive(Clone)]
 pub struct Generator {
     issuer: IssuerRef,
@@ -66,7 +79,7 @@ impl Generator {
     ///
     /// # Errors
     ///
-    /// If a variable is wrong, which the error names, and as [`Builder::open`].
+    /// As [`Config::from_env`] and [`Config::open`].
     pub fn from_env() -> Result<Generator> {
         Config::from_env()?.open()
     }
@@ -89,14 +102,31 @@ impl Generator {
 
     /// The next ID.
     ///
-    /// It blocks if IDs have run `max_lead` ahead of the clock, or if the store has not yet reserved
-    /// more time. Callers that wait for the clock are served in the order that they came.
+    /// It blocks if a burst has taken the IDs [`max_lead`](Builder::max_lead) ahead of the clock,
+    /// or if the [grant](crate::Generator#terms) has run out. Callers that wait for the clock are
+    /// served in the order that they came.
     ///
     /// # Errors
     ///
-    /// [`TimedOut`](crate::ErrorKind::TimedOut) after `max_wait`, or the store's own error if that is
-    /// why. Also [`Closed`](crate::ErrorKind::Closed), [`Forked`](crate::ErrorKind::Forked), and
-    /// [`Exhausted`](crate::ErrorKind::Exhausted) at the end of the layout's time.
+    /// After waiting for [`max_wait`](Builder::max_wait), with the generator still open:
+    ///
+    /// - Why the grant could not be renewed, if that is known: a
+    ///   [store error](crate::Error#store-errors),
+    ///   [`NoFreeWorker`](crate::ErrorKind::NoFreeWorker),
+    ///   [`ClockAhead`](crate::ErrorKind::ClockAhead) or
+    ///   [`ClockBehind`](crate::ErrorKind::ClockBehind).
+    /// - [`TimedOut`](crate::ErrorKind::TimedOut) otherwise.
+    ///
+    /// At once, and from then on:
+    ///
+    /// - [`Closed`](crate::ErrorKind::Closed) after [`close`](Self::close).
+    /// - [`Forked`](crate::ErrorKind::Forked) in a forked child, or after
+    ///   [`after_restore`](crate::after_restore).
+    /// - [`Exhausted`](crate::ErrorKind::Exhausted) at the end of the layout's time field.
+    /// - [`WritesLost`](crate::ErrorKind::WritesLost) if the state file was deleted or replaced
+    ///   while in use.
+    /// - [`LayoutMismatch`](crate::ErrorKind::LayoutMismatch) if the store has come to record
+    ///   another layout.
     #[inline(always)]
     pub fn next_id(&self) -> Result<Id> {
         match self.per_thread {
@@ -109,8 +139,9 @@ impl Generator {
     ///
     /// # Errors
     ///
-    /// As [`next_id`](Self::next_id), with [`WouldBlock`](crate::ErrorKind::WouldBlock) where that
-    /// would wait. [`retry_after`](crate::Error::retry_after) says for how long.
+    /// As [`next_id`](Self::next_id), but at once, and with
+    /// [`WouldBlock`](crate::ErrorKind::WouldBlock) in place of `TimedOut`.
+    /// [`retry_after`](crate::Error::retry_after) says when to try again.
     #[inline]
     pub fn try_next_id(&self) -> Result<Id> {
         self.stashed()
@@ -121,7 +152,8 @@ impl Generator {
     ///
     /// # Errors
     ///
-    /// As [`next_id`](Self::next_id).
+    /// As [`next_id`](Self::next_id), and [`System`](crate::ErrorKind::System) if it must wait and
+    /// cannot start its timer thread.
     #[inline]
     pub async fn next_id_async(&self) -> Result<Id> {
         if let Some(id) = self.stashed() {
@@ -143,12 +175,14 @@ impl Generator {
         self.per_thread.map(ThreadKey::forget);
     }
 
-    /// A handle for one thread, which takes IDs from the generator in runs.
+    /// A handle for one thread, which takes IDs in batches so that busy threads do not slow each
+    /// other.
     pub fn local(&self) -> Local {
         Local::new(self.clone())
     }
 
-    /// Fills the buffer with increasing IDs.
+    /// Fills the buffer with increasing IDs. [`max_wait`](Builder::max_wait) limits each wait, not
+    /// the whole call.
     ///
     /// # Errors
     ///
@@ -163,7 +197,8 @@ impl Generator {
     ///
     /// # Errors
     ///
-    /// As [`next_id`](Self::next_id), and for more than the layout can issue in a minute, or more than 2^32.
+    /// [`Input`](crate::ErrorKind::Input) if `count` is more than this generator can issue in a
+    /// minute, or more than 2^32. Otherwise as [`next_id`](Self::next_id).
     pub fn next_block(&self, count: usize) -> Result<Block> {
         self.forget_stash();
         Block::take(&self.issuer, count)
@@ -173,7 +208,7 @@ impl Generator {
     ///
     /// # Errors
     ///
-    /// As [`fill`](Self::fill).
+    /// As [`next_id_async`](Self::next_id_async). After an error, use none of the buffer.
     pub async fn fill_async(&self, mut buffer: &mut [Id]) -> Result<()> {
         while !buffer.is_empty() {
             buffer =
@@ -201,12 +236,16 @@ impl Generator {
 
     /// Stops this generator and its clones, and frees its worker at once for another process.
     ///
-    /// It blocks for two round trips to the store, and gives up after 2 s, or more if the store is far
-    /// away. Dropping the last clone does the same. Without either, the worker frees itself a little later.
+    /// It blocks for two round trips to the store, and gives up after 2 s, or more if the store is
+    /// far away. Dropping the last clone does the same. Without either, the worker is free when its
+    /// [grant](crate::Generator#terms) ends.
     ///
     /// # Errors
     ///
-    /// The store's error, if it did not take the worker back. The generator is closed all the same.
+    /// - A [store error](crate::Error#store-errors) if the store did not take the worker back in
+    ///   time. The generator is closed all the same.
+    /// - [`Forked`](crate::ErrorKind::Forked) in a forked child, which leaves the parent's worker
+    ///   alone.
     pub fn close(&self) -> Result<()> {
         self.threads.close()
     }

@@ -18,11 +18,35 @@ use crate::{
 use std::sync::Arc;
 
 impl Builder {
-    /// Opens a generator on a store: the path of a state file, a URL, a sqlx pool or a custom store.
+    /// Opens a generator on a store: the path of a state file, a URL, a sqlx pool or a custom
+    /// store.
     ///
-    /// It returns once it holds a worker. If the allowed workers' last holders crashed, or the store
-    /// may have lost writes, that takes up to the longest grant. It is safe inside an async runtime,
-    /// but blocks its thread.
+    /// It returns once it holds a worker. If the allowed workers' last holders crashed, or the
+    /// store may have lost writes, that takes up to [`max_grant`](Self::max_grant), and longer if a
+    /// clock was set back. It is safe inside an async runtime, but blocks its thread.
+    ///
+    /// A state file has no clock to check this host's against, so a clock that is ahead at the
+    /// start is believed. Give the file an absolute path: a relative one names another file in each
+    /// working directory, and only 64-bit Linux detects two such files in use with one worker.
+    ///
+    /// # Errors
+    ///
+    /// - [`Config`](crate::ErrorKind::Config) if a setting is out of range or does not fit the
+    ///   layout, a state file is given no worker, or every allowed worker is set aside for
+    ///   backfill.
+    /// - [`Layout`](crate::ErrorKind::Layout) if the epoch is in the future, or the sequence field
+    ///   is above the time field.
+    /// - [`Exhausted`](crate::ErrorKind::Exhausted) if the layout's time field has run out.
+    /// - [`LayoutMismatch`](crate::ErrorKind::LayoutMismatch) if the store's namespace is in use
+    ///   with another layout.
+    /// - [`NoFreeWorker`](crate::ErrorKind::NoFreeWorker) if every allowed worker stays in use.
+    /// - [`ClockBehind`](crate::ErrorKind::ClockBehind) if the IDs already issued, or
+    ///   [`above`](Self::above), are too far ahead of the clock: see
+    ///   [`max_rollback`](Self::max_rollback).
+    /// - [`ClockAhead`](crate::ErrorKind::ClockAhead) or
+    ///   [`ClockBehind`](crate::ErrorKind::ClockBehind) if this host's clock and the server's
+    ///   differ by more than 60 s, or by more than `max_grant` if that is longer.
+    /// - A [store error](crate::Error#store-errors).
     pub fn open(self, store: impl IntoStore) -> Result<Generator> {
         let mut keeper = self.keeper(store.into_store()?, fork::seed()?)?;
         let (issuer, mut watch) = (keeper.issuer().clone(), Watch::default());
@@ -33,16 +57,37 @@ impl Builder {
     }
 
     /// Like [`open`](Self::open), without blocking the executor.
+    ///
+    /// # Errors
+    ///
+    /// As [`open`](Self::open).
     pub async fn open_async(self, store: impl IntoStore) -> Result<Generator> {
         let store = store.into_store()?;
         offload(move || self.open(store)).await
     }
 
-    /// Opens a generator with no store. The caller vouches that no other process has this worker,
-    /// and that the clock is not set back between runs.
+    /// Opens a generator with no store. IDs can repeat unless you ensure that no other process has
+    /// this worker, and that no run starts with the clock behind the IDs of an earlier one.
     ///
-    /// It has no lead, and starts on the next tick. Within a process, all unguarded generators with
-    /// the same layout and worker share one word.
+    /// It follows any forward step of the clock, however large. If the clock is then set back, IDs
+    /// keep increasing, so their timestamps stay ahead of it, and a restart loses that protection.
+    ///
+    /// It waits for the next tick before it returns, and ignores [`max_lead`](Self::max_lead).
+    /// Unguarded generators in one process with the same layout and worker share their state, so
+    /// they do not collide.
+    ///
+    /// # Errors
+    ///
+    /// - [`Config`](crate::ErrorKind::Config) if a setting is out of range, or the settings do not
+    ///   name one worker; if the workers partly overlap those of an earlier unguarded generator in
+    ///   this process; or if they were in use before a fork or restore, and the original process
+    ///   may still run.
+    /// - [`Layout`](crate::ErrorKind::Layout) and [`Exhausted`](crate::ErrorKind::Exhausted) as for
+    ///   [`open`](Self::open).
+    /// - [`ClockBehind`](crate::ErrorKind::ClockBehind) if [`above`](Self::above) is ahead of the
+    ///   clock.
+    /// - [`System`](crate::ErrorKind::System) if the operating system refuses a thread or random
+    ///   bytes.
     pub fn unguarded(self) -> Result<Generator> {
         let worker = self.fixed_worker("an unguarded generator")?;
         let not_before_ms = self.not_before_ms()?;

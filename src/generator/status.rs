@@ -9,20 +9,21 @@ pub struct Status {
     pub worker: u64,
     /// How many workers it holds.
     pub worker_count: u64,
-    /// Generator time minus wall time. It is positive after the clock was set back, and negative
-    /// while a step forward is not followed.
+    /// The generator's own time minus the system clock. It is positive after the clock was set
+    /// back, and negative while the generator distrusts a step forward.
     pub skew_ms: i64,
     /// This host's clock minus the store's, at the last renewal; 0 if the store has no clock.
     pub server_skew_ms: i64,
-    /// How far a burst has taken the IDs ahead of generator time.
+    /// How far a burst has taken timestamps ahead of the generator's own time.
     pub lead: Duration,
-    /// How long IDs can continue with no answer from the store; `None` without a store.
+    /// What is left of the [grant](crate::Generator#terms): how long IDs can continue with no
+    /// answer from the store. `None` without a store.
     pub grant_left: Option<Duration>,
     /// How long until the layout's time field is used up.
     pub layout_left: Duration,
-    /// How many times a caller found no ID ready.
+    /// How many times a call found no ID ready. One call can count more than once.
     pub waits: u64,
-    /// Why the store's last answer was an error, or why the generator has stopped.
+    /// Why the last attempt to renew the grant failed, or why the generator has stopped.
     pub trouble: Option<Error>,
     stopped: bool,
 }

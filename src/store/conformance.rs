@@ -16,6 +16,12 @@ use std::thread;
 /// conformance::check(&MemoryStore::new(ManualClock::at_unix_ms(1_750_000_000_000)))?;
 /// # Ok::<(), casflake::Error>(())
 /// ```
+///
+/// # Errors
+///
+/// [`StoreDamaged`](crate::ErrorKind::StoreDamaged), naming the rule that was broken; any error
+/// that the store returns; or [`System`](crate::ErrorKind::System) if the operating system gives no
+/// random bytes.
 pub fn check(store: &dyn Store) -> Result<()> {
     let suite = Suite { store, prefix: format!("conformance-{:x}/", fork::seed()?) };
     suite.swaps_compare_tokens()?;

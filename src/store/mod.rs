@@ -1,4 +1,4 @@
-//! Where generators record what is spoken for.
+//! Where generators and sequences record what they have reserved.
 //!
 //! A store is a durable map from keys to [`Record`]s. It reads, compares-and-sets and adds, and knows
 //! nothing of IDs. Pass a path or a URL to `open` for one of the built-in stores, or implement
@@ -47,7 +47,7 @@ pub const MAX_VALUE: u64 = i64::MAX as u64;
 /// must come back unchanged.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Record {
-    /// A mark or a sequence's number.
+    /// A sequence's number, or the time in Unix milliseconds up to which a worker is reserved.
     pub value: u64,
     /// A random number, new with each swap.
     pub token: u64,
@@ -83,7 +83,7 @@ pub struct Swap {
 pub struct Added {
     /// The value after the addition.
     pub total: u64,
-    /// The record under the guard's key, read from the server that did the addition.
+    /// The record under `guard_key`, read from the server that did the addition.
     pub guard: Option<Record>,
     /// That server's [identity](Snapshot::identity).
     pub identity: String,
@@ -94,36 +94,74 @@ pub struct Added {
 /// Every method returns in bounded time. A write is durable before it is acknowledged. An error means
 /// that the outcome is unknown: the write may have happened, or may yet. A store never repeats a
 /// [`swap`](Self::swap) that it is unsure of.
+///
+/// # Errors
+///
+/// Make errors with [`Error::new`](crate::Error::new), of the kinds that the built-in stores
+/// [use](crate::Error#store-errors): [`StoreUnavailable`](crate::ErrorKind::StoreUnavailable) for
+/// an outage, marked [`lasting`](crate::Error::lasting) if waiting cannot help;
+/// [`StoreDamaged`](crate::ErrorKind::StoreDamaged) for data that cannot be parsed; and
+/// [`Config`](crate::ErrorKind::Config) for a wrong set-up.
 pub trait Store: Send + Sync + 'static {
     /// What to call this store in a message. Never include a password.
     fn name(&self) -> String;
 
     /// Reads the records under these keys.
+    ///
+    /// # Errors
+    ///
+    /// As [any method](Store#errors). A missing record is not an error.
     fn read(&self, keys: &[String]) -> Result<Snapshot>;
 
     /// Returns whether every swap found its token and applied. If one did not, any of the others may
     /// have applied all the same.
+    ///
+    /// # Errors
+    ///
+    /// As [any method](Store#errors). A token that does not match is not an error.
     fn swap(&self, swaps: &[Swap]) -> Result<bool>;
 
-    /// Adds to a record's value atomically, leaving its token and note, or returns `None` if there is
-    /// no such record. A total above [`MAX_VALUE`] is an error.
+    /// Adds to a record's value atomically, leaving its token and note, or returns `None` if there
+    /// is no such record.
+    ///
+    /// It also reads the record under `guard_key`, which a sequence uses to detect lost writes.
+    ///
+    /// # Errors
+    ///
+    /// [`Exhausted`](crate::ErrorKind::Exhausted) if the total would pass [`MAX_VALUE`], and as
+    /// [any method](Store#errors).
     fn add(&self, key: &str, amount: u64, guard_key: &str) -> Result<Option<Added>>;
 
     /// Raises a record's value to at least this, leaving its token and note. The default adds the
     /// difference, so two at once raise it too far, which only wastes numbers.
+    ///
+    /// # Errors
+    ///
+    /// As [`add`](Self::add). A missing record is not an error.
     fn raise(&self, key: &str, at_least: u64) -> Result<()> {
         let Some(Added { total, .. }) = self.add(key, 0, key)? else { return Ok(()) };
         self.add(key, at_least.saturating_sub(total), key).map(drop)
     }
 
     /// The keys that start with this, in any order. Only listing sequences needs it.
+    ///
+    /// # Errors
+    ///
+    /// As [any method](Store#errors). The default always returns
+    /// [`Config`](crate::ErrorKind::Config).
     fn keys(&self, prefix: &str) -> Result<Vec<String>> {
         let _ = prefix;
         Err(crate::error::error!(Config, "{} cannot list its keys: name the sequence", self.name()))
     }
 
-    /// What lets a sequence tell a harmless change of identity from a loss, for casflake's own records
-    /// or for that table.
+    /// Where the server's data came from, which lets a sequence tell a harmless change of
+    /// [identity](Snapshot::identity) from a loss. It describes `table`, or casflake's own records
+    /// for `None`.
+    ///
+    /// # Errors
+    ///
+    /// As [any method](Store#errors). The SQL stores return [`Config`](crate::ErrorKind::Config) if
+    /// the table's number column is missing or not of an exact type. The default never fails.
     fn lineage(&self, table: Option<Table>) -> Result<Lineage> {
         let _ = table;
         Ok(Lineage::default())

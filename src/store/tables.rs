@@ -27,7 +27,7 @@ pub struct TableRow {
 }
 
 impl Table {
-    /// Its name on the command line, and in the keys of its guards.
+    /// Its name on the command line, and in the keys of the records that casflake keeps about it.
     pub fn name(self) -> &'static str {
         match self {
             Table::Leaf => "leaf",
@@ -43,7 +43,9 @@ pub trait Tables {
     ///
     /// # Errors
     ///
-    /// As `add`, and if the table is missing or cannot keep a sum.
+    /// As [`Store::add`](super::Store::add), with [`Config`](crate::ErrorKind::Config) if the table
+    /// is missing or has no transactions, and [`StoreDamaged`](crate::ErrorKind::StoreDamaged) if
+    /// the row is duplicated or holds a null or negative number.
     fn add_in_table(
         &self,
         table: Table,
@@ -56,13 +58,18 @@ pub trait Tables {
     ///
     /// # Errors
     ///
-    /// If the table cannot be read.
+    /// [`StoreUnavailable`](crate::ErrorKind::StoreUnavailable) if the table is missing or cannot
+    /// be read.
     fn tinyid_tokens(&self) -> Result<Vec<(String, String)>>;
 
     /// The highest number in a column of any table, or `None` if it has no rows. Both names are quoted.
     ///
     /// # Errors
     ///
-    /// If the column cannot be read within 5 s, or holds something else than whole numbers.
+    /// - [`Config`](crate::ErrorKind::Config) if the column is not of an integer or decimal type,
+    ///   or MySQL has no such column.
+    /// - [`Input`](crate::ErrorKind::Input) if the highest value is negative or has decimal places.
+    /// - [`StoreUnavailable`](crate::ErrorKind::StoreUnavailable) if the column cannot be read
+    ///   within 5 s, or PostgreSQL has no such column.
     fn highest(&self, table: &str, column: &str) -> Result<Option<u64>>;
 }

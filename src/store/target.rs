@@ -12,9 +12,16 @@ use std::{
 
 /// What `open` takes: a path, a URL, a sqlx pool, or any [`Store`].
 ///
-/// Text with `://` in it is a URL, and never a path.
+/// Text with `://` in it is a URL, and never a path. A pool only lends its connection options: the
+/// store makes connections of its own.
 pub trait IntoStore {
-    /// Makes the store, with no I/O.
+    /// Makes the store, without connecting to it or creating its file.
+    ///
+    /// # Errors
+    ///
+    /// [`Config`](crate::ErrorKind::Config) if a URL is malformed, needs a feature that is off, or
+    /// has TLS settings that cannot be obeyed; or if a path is empty, or looks like a server's
+    /// address or an unexpanded variable.
     fn into_store(self) -> Result<Arc<dyn Store>>;
 }
 
