@@ -13,10 +13,12 @@ use std::{collections::HashMap, fmt};
 
 /// Makes IDs with past times, from [`Builder::backfill`].
 ///
-/// They collide with no live ID, since no live generator can claim their worker. They collide with no
-/// other backfill, since each reserves sequence numbers of its own in the store: as many as it needs
-/// for its fullest tick, rounded up to a power of two. One worker has 4,096 of them in the default
-/// layout, for all its backfills together. It keeps about 20 bytes for each distinct tick.
+/// They collide with no live ID from the same store and namespace, since no generator there can
+/// claim their worker. They collide with no other backfill there, since each reserves values of the
+/// sequence field for itself: as many as it needs for its fullest tick, rounded up to a power of
+/// two. One worker has 4,096 of them in the default layout, for all its backfills together.
+///
+/// It keeps about 20 bytes of memory for each distinct tick.
 ///
 /// ```
 /// # let folder = tempfile::tempdir().unwrap();
@@ -44,14 +46,27 @@ impl Builder {
     /// Sets this builder's worker aside for backfill, for good. It must never have issued live IDs.
     ///
     /// A fleet claims workers at random, so do this early, or keep the worker outside `worker_range`.
+    ///
+    /// # Errors
+    ///
+    /// - [`Config`](crate::ErrorKind::Config) if a setting is out of range, the settings do not
+    ///   name one worker, or that worker has been claimed before.
+    /// - [`Layout`](crate::ErrorKind::Layout), [`Exhausted`](crate::ErrorKind::Exhausted) and
+    ///   [`LayoutMismatch`](crate::ErrorKind::LayoutMismatch) as for [`open`](Self::open).
+    /// - A [store error](crate::Error#store-errors).
     pub fn set_aside(self, store: impl IntoStore) -> Result<()> {
         self.backfill_source(store.into_store()?, true).map(drop)
     }
 
     /// Opens a [`Backfill`] on this builder's worker, and sets that aside if it is not yet.
     ///
-    /// A server cannot show that a worker is new, since it may have forgotten. There, call
-    /// [`set_aside`](Self::set_aside) once first.
+    /// A server that may have lost writes, or had no [`init`](Self::init), cannot show that a
+    /// worker is unused. There, call [`set_aside`](Self::set_aside) once first.
+    ///
+    /// # Errors
+    ///
+    /// As [`set_aside`](Self::set_aside), and [`Config`](crate::ErrorKind::Config) if that call is
+    /// needed first.
     pub fn backfill(self, store: impl IntoStore) -> Result<Backfill> {
         let (worker, source) = self.backfill_source(store.into_store()?, false)?;
         let (layout, timeline) = (self.layout, self.timeline()?);
@@ -83,6 +98,14 @@ impl Builder {
 
 impl Backfill {
     /// An ID whose time is `unix_ms`, which lies between the layout's epoch and now. Times may come in any order.
+    ///
+    /// # Errors
+    ///
+    /// - [`Input`](crate::ErrorKind::Input) if the time is in the future, or outside the layout.
+    /// - [`Exhausted`](crate::ErrorKind::Exhausted) if the worker has no values of the sequence
+    ///   field left for that tick.
+    /// - Otherwise as [`Counter::next_id`], since those values come from a sequence named
+    ///   `backfill-` and the worker's number.
     pub fn id_at(&mut self, unix_ms: u64) -> Result<Id> {
         self.fork_guard.check()?;
         if unix_ms > self.now_ms {

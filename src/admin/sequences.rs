@@ -20,9 +20,10 @@ pub struct StoredSequence {
     pub table: Option<Table>,
     /// The last number that the store knows to be reserved.
     pub number: u64,
-    /// The highest that a running process has reported since it stopped; otherwise 0.
+    /// If the sequence has stopped, the highest number that a running process says it had reserved;
+    /// otherwise 0.
     pub reported: u64,
-    /// Numbers a second.
+    /// Its [`max_rate`](SequenceBuilder::max_rate), in numbers a second.
     pub max_rate: Option<u64>,
     /// The stride and offset of its numbers; `None` before its first use.
     pub stride_and_offset: Option<(u64, u64)>,
@@ -36,9 +37,10 @@ pub struct StoredSequence {
 pub enum SequenceState {
     /// It does.
     Running,
-    /// The store may have lost writes, and its next use will jump past them, by its rate.
+    /// The store may have lost writes, and the next use will jump past all that its `max_rate`
+    /// could have allowed.
     WillJump,
-    /// It must be resumed.
+    /// It gives none until it is [resumed](SequenceBuilder::resume_above).
     Stopped,
 }
 
@@ -50,7 +52,8 @@ impl<S: Send + 'static> SequenceBuilder<S> {
     ///
     /// # Errors
     ///
-    /// If the store cannot be read, or cannot list its keys.
+    /// A [store error](crate::Error#store-errors), or [`Config`](ErrorKind::Config) if a custom
+    /// store cannot list its keys.
     pub fn list(self, store: impl IntoStore) -> Result<Vec<StoredSequence>> {
         let (store, mut sources) = (store.into_store()?, Vec::new());
         for table in [None, Some(Table::Leaf), Some(Table::Tinyid), Some(Table::Plain)] {
@@ -68,7 +71,9 @@ impl<S: Send + 'static> SequenceBuilder<S> {
     ///
     /// # Errors
     ///
-    /// [`UnknownSequence`](ErrorKind::UnknownSequence) if there is none of that name.
+    /// - [`UnknownSequence`](ErrorKind::UnknownSequence) if there is none of that name.
+    /// - [`Config`](ErrorKind::Config) for a name or a setting that [`open`](Self::open) refuses.
+    /// - A [store error](crate::Error#store-errors).
     pub fn inspect(self, store: impl IntoStore, name: &str) -> Result<StoredSequence> {
         let source = self.source([store], name)?;
         hear(std::slice::from_ref(&source))?.pop().ok_or_else(|| source.first().unknown())

@@ -20,25 +20,29 @@ const USUAL_LEAD_MS: u64 = 101;
 pub struct StoreStatus {
     /// The layout of its IDs; `None` until a generator has opened.
     pub layout: Option<Layout>,
-    /// A number that is new each time that the store may have lost writes; `None` if it is empty.
+    /// A random number that changes each time the store may have lost writes; `None` if the
+    /// namespace is empty.
     pub era: Option<u64>,
-    /// When that was; `None` if never.
+    /// When a generator last found that, or found the store empty with no
+    /// [`init`](crate::Builder::init); `None` if never.
     pub era_since_unix_ms: Option<u64>,
-    /// The store is empty or has changed, and the waits will start when a generator next looks.
+    /// The store is empty or may have lost writes, and no generator has noticed yet. The waits
+    /// below start when one does.
     pub is_change_unseen: bool,
     /// The store's clock, or this host's if it has none.
     pub unix_ms: u64,
     /// This host's clock minus the store's.
     pub server_skew_ms: i64,
-    /// How long until a standby worker can be claimed.
+    /// After lost writes, how long until a [standby](crate::Builder::max_grant) worker can be
+    /// claimed.
     pub standby_wait: Duration,
-    /// How long until any other can.
+    /// The same for all other workers.
     pub wait: Duration,
-    /// Those that have ever been used.
+    /// The workers that have ever been used or set aside.
     pub workers: Vec<WorkerStatus>,
 }
 
-/// One worker that a store has a mark for, from [`Builder::workers`](crate::Builder::workers).
+/// One worker that a store has a record of, from [`Builder::workers`](crate::Builder::workers).
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct WorkerStatus {
@@ -46,13 +50,14 @@ pub struct WorkerStatus {
     pub worker: u64,
     /// Whether it can be claimed.
     pub state: WorkerState,
-    /// Its IDs are all from before this time.
+    /// Every ID that the store knows it to have issued is from before this time.
     pub mark_unix_ms: u64,
     /// When it can be claimed, unless its holder renews it.
     pub free_at_unix_ms: u64,
-    /// It only ever gets short grants, and so is usable soon after a failover.
+    /// It is a [standby](crate::Builder::max_grant) worker, which can be claimed soon after a
+    /// failover.
     pub is_standby: bool,
-    /// Who has it, while it is held by this version or a later one.
+    /// The process that holds it, if it is held and the store says by which.
     pub holder: Option<Process>,
 }
 
@@ -62,7 +67,7 @@ pub struct WorkerStatus {
 pub enum WorkerState {
     /// It can be claimed now.
     Free,
-    /// Its grant is running, though its holder may have died.
+    /// Its [grant](crate::Generator#terms) has not ended, though its holder may have died.
     Held,
     /// It is set aside for [`Backfill`](crate::Backfill).
     Backfill,

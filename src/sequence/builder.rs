@@ -18,7 +18,20 @@ const MAX_STEP: u64 = 1 << 36;
 const MAX_RATE: u64 = 1 << 40;
 const MAX_STRIDE: u64 = 1 << 16;
 
-/// The settings of [`Segments`] or of a [`Counter`](crate::Counter).
+/// The settings of [`Segments`] or of a [`Counter`](crate::Counter), which both take their numbers
+/// from a *sequence*: a named counter in a store.
+///
+/// # Lost writes
+///
+/// A store that fails over or is restored may forget numbers that it gave out. When a sequence sees
+/// a sign of that, it *stops*: calls return [`WritesLost`](crate::ErrorKind::WritesLost) until
+/// someone calls [`resume_above`](Self::resume_above). With a [`max_rate`](Self::max_rate) it jumps
+/// ahead and goes on instead.
+///
+/// Some losses leave no sign, and numbers then repeat: above all, an older copy of a state file or
+/// of a SQL server's files that is put back while no process has the sequence open. On a server, a
+/// `max_rate` covers that case. Call `resume_above` after any restore. The manual's page on
+/// failover lists the other cases.
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct SequenceBuilder<S> {
@@ -61,7 +74,8 @@ impl<S: Send + 'static> SequenceBuilder<S> {
         Self { table: Some(table), ..self }
     }
 
-    /// Issues only numbers whose remainder by `stride` is the [`offset`](Self::offset).
+    /// Issues only numbers whose remainder by `stride` is the [`offset`](Self::offset). It is at
+    /// most 65,536, and every process must use the same.
     pub fn stride(self, stride: u64) -> Self {
         Self { stride: Some(stride), ..self }
     }
@@ -71,31 +85,54 @@ impl<S: Send + 'static> SequenceBuilder<S> {
         Self { offset, ..self }
     }
 
-    /// Limits the sequence to this many numbers a second, over all processes, so that it can go on by
-    /// itself after a failover or a restore. Without a rate it stops then, until it is resumed.
+    /// Limits the sequence to this many numbers a second, over all processes, so that it can go on
+    /// by itself after [lost writes](Self#lost-writes): it jumps past all that the rate could have
+    /// allowed. It is from 1 to 2^40, and cannot be combined with [`table`](Self::table).
     ///
-    /// It is stored with the sequence by [`init`](Self::init), [`resume_above`](Self::resume_above) and
-    /// `open`, and every process obeys it from then on. Ten seconds' worth can be saved up for a burst.
-    /// Choose ten times the busiest second that you expect: after each restart of the store, the number
-    /// jumps by the rate times those ten seconds plus the outage.
+    /// It is stored with the sequence by [`init`](Self::init), [`resume_above`](Self::resume_above)
+    /// and `open`, and every process obeys it from then on. Ten seconds' worth can be saved up for
+    /// a burst. Choose ten times the busiest second that you expect: after each restart of the
+    /// store, the number jumps by the rate times those ten seconds plus the outage, or plus the
+    /// time since any process last had the sequence open.
     pub fn max_rate(self, per_second: u64) -> Self {
         Self { max_rate: Some(per_second), ..self }
     }
 
-    /// Vouches that the store loses no acknowledged write in a failover or restart, as with synchronous
-    /// replication, or Redis with `appendfsync always`. Numbers then continue across one.
+    /// Asserts that the store loses no acknowledged write in a failover or restart, as with
+    /// synchronous replication, or Redis with `appendfsync always`. Numbers then continue across
+    /// one, and can repeat if the assertion is wrong.
     ///
     /// A restore from a dump then goes unnoticed too, except by a process that saw a higher number.
     pub fn lossless_failover(self) -> Self {
         Self { lossless: true, ..self }
     }
 
-    /// Opens a sequence that exists.
+    /// Opens a sequence that exists: see [`init`](Self::init).
+    ///
+    /// # Errors
+    ///
+    /// - [`Config`](crate::ErrorKind::Config) if a setting is out of range; if the name is not 1 to
+    ///   128 bytes, with no control characters and no space at either end; if the sequence is in
+    ///   use with another stride or offset; or if [`table`](Self::table) is set and the store is
+    ///   not PostgreSQL or MySQL.
+    /// - [`UnknownSequence`](crate::ErrorKind::UnknownSequence) if the store has no sequence of
+    ///   that name.
+    /// - [`WritesLost`](crate::ErrorKind::WritesLost) if the sequence has
+    ///   [stopped](Self#lost-writes).
+    /// - [`TimedOut`](crate::ErrorKind::TimedOut) if [`max_rate`](Self::max_rate), or the check for
+    ///   lost writes after a restart of the store, holds the call back for 10 s.
+    /// - [`Exhausted`](crate::ErrorKind::Exhausted) if [`Segments`] finds no room for its first
+    ///   range.
+    /// - A [store error](crate::Error#store-errors).
     pub fn open(self, store: impl IntoStore, name: &str) -> Result<S> {
         self.open_any([store], name)
     }
 
     /// Like [`open`](Self::open), without blocking the executor.
+    ///
+    /// # Errors
+    ///
+    /// As [`open`](Self::open).
     pub async fn open_async(self, store: impl IntoStore, name: &str) -> Result<S> {
         self.open_any_async([store], name).await
     }
@@ -105,6 +142,12 @@ impl<S: Send + 'static> SequenceBuilder<S> {
     /// Each store's offset is one more than the last's, and the stride is their count unless set, so
     /// two stores give the even and the odd numbers. Numbers increase only while one store is in use.
     /// All must be up the first time that they are used.
+    ///
+    /// # Errors
+    ///
+    /// As [`open`](Self::open), if every store fails, or if one does at the first use.
+    /// [`Config`](crate::ErrorKind::Config) if any one store gives that, if there is no store, or
+    /// if the stride leaves no offset for one.
     pub fn open_any(
         self,
         stores: impl IntoIterator<Item = impl IntoStore>,
@@ -114,6 +157,10 @@ impl<S: Send + 'static> SequenceBuilder<S> {
     }
 
     /// Like [`open_any`](Self::open_any), without blocking the executor.
+    ///
+    /// # Errors
+    ///
+    /// As [`open_any`](Self::open_any).
     pub async fn open_any_async(
         self,
         stores: impl IntoIterator<Item = impl IntoStore>,
@@ -133,6 +180,16 @@ impl<S: Send + 'static> SequenceBuilder<S> {
     /// [`max_rate`](Self::max_rate), if one is set.
     ///
     /// Do it once, by hand: in a start-up script it would also restart a sequence that the store lost.
+    ///
+    /// # Errors
+    ///
+    /// - [`Config`](crate::ErrorKind::Config) for a name or a setting that [`open`](Self::open)
+    ///   refuses.
+    /// - [`UnknownSequence`](crate::ErrorKind::UnknownSequence) if [`table`](Self::table) is set
+    ///   and has no such row.
+    /// - [`WritesLost`](crate::ErrorKind::WritesLost) if it would change the rate of a sequence
+    ///   that may have lost writes.
+    /// - A [store error](crate::Error#store-errors).
     pub fn init(self, store: impl IntoStore, name: &str) -> Result<bool> {
         let source = self.source([store], name)?;
         let is_new = source.first().create(self.max_rate)?;
@@ -142,10 +199,23 @@ impl<S: Send + 'static> SequenceBuilder<S> {
         Ok(is_new)
     }
 
-    /// Makes the sequence continue above this number, and vouches for that. It never lowers one.
+    /// Makes the sequence continue above this number, and creates it if it is missing. It never
+    /// lowers a sequence.
     ///
-    /// Use it to take over from another counter, or after [`WritesLost`](crate::ErrorKind::WritesLost).
-    /// Running processes hold ranges that they have not yet issued, so leave a wide margin.
+    /// Use it to take over from another counter, or after [lost writes](Self#lost-writes). Numbers
+    /// repeat unless `above` is at least the highest ever reserved. Running processes hold ranges
+    /// that they have not yet issued, so leave a wide margin.
+    ///
+    /// # Errors
+    ///
+    /// - [`Input`](crate::ErrorKind::Input) if `above` is 2^63 - 1 or more, or is below what a
+    ///   running process has [reported](crate::StoredSequence::reported).
+    /// - [`Config`](crate::ErrorKind::Config) for a name or a setting that [`open`](Self::open)
+    ///   refuses.
+    /// - [`UnknownSequence`](crate::ErrorKind::UnknownSequence) if [`table`](Self::table) is set
+    ///   and has no such row, and [`Exhausted`](crate::ErrorKind::Exhausted) if its column cannot
+    ///   hold the number.
+    /// - A [store error](crate::Error#store-errors).
     pub fn resume_above(self, store: impl IntoStore, name: &str, above: u64) -> Result<()> {
         self.source([store], name)?.first().resume(above, self.max_rate).map(drop)
     }
@@ -216,7 +286,8 @@ impl<S: Send + 'static> SequenceBuilder<S> {
 }
 
 impl SequenceBuilder<Segments> {
-    /// How many numbers the first and smallest range holds; the row's step, or 1,000, unless set.
+    /// How many numbers the first and smallest range holds. Unless set, it is 1,000, or the row's
+    /// `step` on [another system's table](Self::table).
     pub fn step(mut self, step: u64) -> Self {
         self.steps.first = Some(step);
         self
@@ -228,7 +299,7 @@ impl SequenceBuilder<Segments> {
         self
     }
 
-    /// Serves each thread from a run of numbers that it keeps, so that busy threads do not slow each
+    /// Serves each thread from a batch of numbers that it keeps, so that busy threads do not slow each
     /// other. Numbers then increase only within each thread, and what a thread does not use is skipped.
     pub fn per_thread(mut self) -> Self {
         self.steps.per_thread = true;

@@ -19,10 +19,13 @@ use std::{
 /// The most that one caller asks for in one request.
 const LONGEST_RUN: u64 = 1 << 24;
 
-/// Numbers that increase strictly across all processes, at a durable round trip for each call.
+/// Numbers that increase strictly across all processes, from a *sequence*, a named counter in a
+/// store. Each call costs a durable write.
 ///
 /// Callers that wait at the same time share one round trip, so open one and clone it. A call that
-/// fails may still use up its number.
+/// fails may still use up its number. The order holds on one store, not [across
+/// several](SequenceBuilder::open_any). See also what happens [if the store loses
+/// writes](SequenceBuilder#lost-writes).
 ///
 /// ```
 /// # let folder = tempfile::tempdir().unwrap();
@@ -73,11 +76,19 @@ enum Reply {
 
 impl Counter {
     /// Opens a sequence that exists, with the default settings.
+    ///
+    /// # Errors
+    ///
+    /// As [`SequenceBuilder::open`].
     pub fn open(store: impl IntoStore, name: &str) -> Result<Counter> {
         Counter::builder().open(store, name)
     }
 
     /// Like [`open`](Self::open), without blocking the executor.
+    ///
+    /// # Errors
+    ///
+    /// As [`SequenceBuilder::open`].
     pub async fn open_async(store: impl IntoStore, name: &str) -> Result<Counter> {
         Counter::builder().open_async(store, name).await
     }
@@ -86,12 +97,12 @@ impl Counter {
     ///
     /// # Panics
     ///
-    /// If no thread can be started.
+    /// If the operating system refuses a thread or random bytes.
     pub fn for_tests() -> Counter {
         Counter::builder().for_tests()
     }
 
-    /// Starts on other settings.
+    /// The settings of a sequence, and the calls that create and resume one.
     pub fn builder() -> SequenceBuilder<Counter> {
         SequenceBuilder::new(|source, _| Counter::start(source))
     }
@@ -115,9 +126,16 @@ impl Counter {
     ///
     /// # Errors
     ///
-    /// [`StoreUnavailable`](ErrorKind::StoreUnavailable) in an outage, and
-    /// [`WritesLost`](ErrorKind::WritesLost) or [`UnknownSequence`](ErrorKind::UnknownSequence) if the
-    /// sequence has stopped. [`TimedOut`](ErrorKind::TimedOut) if its rate holds the call back for 10 s.
+    /// - [`TimedOut`](ErrorKind::TimedOut) if [`max_rate`](SequenceBuilder::max_rate), or the check
+    ///   for lost writes after a restart of the store, holds the call back for 10 s.
+    /// - [`WritesLost`](ErrorKind::WritesLost) if the sequence has
+    ///   [stopped](SequenceBuilder#lost-writes).
+    /// - [`UnknownSequence`](ErrorKind::UnknownSequence) if the store no longer has it.
+    /// - [`Exhausted`](ErrorKind::Exhausted) at 2^63 - 1, or at the limit of a table's column.
+    /// - [`Config`](ErrorKind::Config) if it is now in use with another stride or offset.
+    /// - [`Forked`](ErrorKind::Forked) in a forked child, or after
+    ///   [`after_restore`](crate::after_restore).
+    /// - A [store error](crate::Error#store-errors).
     pub fn next_id(&self) -> Result<Id> {
         Ok(self.take(1)?.first.into())
     }
@@ -131,7 +149,8 @@ impl Counter {
         Ok(self.take_async(1).await?.first.into())
     }
 
-    /// Fills the buffer with increasing numbers, in one round trip for up to 16 million.
+    /// Fills the buffer with increasing numbers, in one round trip for up to 16 million if the
+    /// sequence has no [`max_rate`](SequenceBuilder::max_rate).
     ///
     /// # Errors
     ///
@@ -152,8 +171,9 @@ impl Counter {
         Ok(())
     }
 
-    /// Reserves a range for another program to issue: the step of another system's row, or 10,000
-    /// numbers, or fewer if the rate allows no more.
+    /// Reserves a range for another program to issue. It holds 10,000 numbers, or spans the row's
+    /// `step` on [another system's table](SequenceBuilder::table).
+    /// [`max_rate`](SequenceBuilder::max_rate) may make it shorter.
     ///
     /// # Errors
     ///

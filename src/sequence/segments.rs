@@ -15,11 +15,13 @@ use std::{fmt, sync::Arc};
 /// Keeps one call from drawing so many tickets that their counter could wrap.
 const LONGEST_RUN: u64 = 1 << 20;
 
-/// Small, dense numbers, taken from a store in ranges. They carry no time.
+/// Small, dense numbers from a *sequence*, a named counter in a store, taken in ranges. They carry
+/// no time.
 ///
-/// They increase within a process, and are unique across all that share the store. The next range is
-/// fetched in the background, and ranges grow until one lasts a minute. What a process does not use
-/// is skipped. Clones share their ranges.
+/// They increase across one `Segments` and its clones, and are unique across all that share the
+/// store. The next range is fetched in the background, and ranges grow until one lasts a minute.
+/// What a process does not use is skipped. See also what happens [if the store loses
+/// writes](SequenceBuilder#lost-writes).
 ///
 /// ```
 /// # let folder = tempfile::tempdir().unwrap();
@@ -40,11 +42,19 @@ pub struct Segments {
 
 impl Segments {
     /// Opens a sequence that exists, with the default settings.
+    ///
+    /// # Errors
+    ///
+    /// As [`SequenceBuilder::open`].
     pub fn open(store: impl IntoStore, name: &str) -> Result<Segments> {
         Segments::builder().open(store, name)
     }
 
     /// Like [`open`](Self::open), without blocking the executor.
+    ///
+    /// # Errors
+    ///
+    /// As [`SequenceBuilder::open`].
     pub async fn open_async(store: impl IntoStore, name: &str) -> Result<Segments> {
         Segments::builder().open_async(store, name).await
     }
@@ -53,12 +63,12 @@ impl Segments {
     ///
     /// # Panics
     ///
-    /// If no thread can be started.
+    /// If the operating system refuses a thread or random bytes.
     pub fn for_tests() -> Segments {
         Segments::builder().for_tests()
     }
 
-    /// Starts on other settings.
+    /// The settings of a sequence, and the calls that create and resume one.
     pub fn builder() -> SequenceBuilder<Segments> {
         SequenceBuilder::new(Segments::start)
     }
@@ -74,7 +84,24 @@ impl Segments {
         })
     }
 
-    /// The next number. It waits, for at most `max_wait`, if both ranges are used up.
+    /// The next number. If the ranges in hand are used up, it waits for at most
+    /// [`max_wait`](SequenceBuilder::max_wait).
+    ///
+    /// # Errors
+    ///
+    /// [`Forked`](crate::ErrorKind::Forked) in a forked child, or after
+    /// [`after_restore`](crate::after_restore). The others come only once the ranges in hand are
+    /// used up:
+    ///
+    /// - [`TimedOut`](crate::ErrorKind::TimedOut) if the store is slow, or
+    ///   [`max_rate`](SequenceBuilder::max_rate) allows no more yet.
+    /// - [`WritesLost`](crate::ErrorKind::WritesLost) if the sequence has
+    ///   [stopped](SequenceBuilder#lost-writes).
+    /// - [`UnknownSequence`](crate::ErrorKind::UnknownSequence) if the store no longer has it.
+    /// - [`Exhausted`](crate::ErrorKind::Exhausted) at 2^63 - 1, or at the limit of a table's
+    ///   column.
+    /// - [`Config`](crate::ErrorKind::Config) if it is now in use with another stride or offset.
+    /// - A [store error](crate::Error#store-errors).
     #[inline(always)]
     pub fn next_id(&self) -> Result<Id> {
         if let Some(key) = self.per_thread {
@@ -86,7 +113,13 @@ impl Segments {
         }
     }
 
-    /// The next number, or at once an error that says how long to wait.
+    /// The next number, with no waiting.
+    ///
+    /// # Errors
+    ///
+    /// As [`next_id`](Self::next_id), but at once, and with
+    /// [`WouldBlock`](crate::ErrorKind::WouldBlock) in place of `TimedOut`.
+    /// [`retry_after`](crate::Error::retry_after) says when to try again.
     pub fn try_next_id(&self) -> Result<Id> {
         if let Some(id) = self.stashed() {
             return Ok(id);
@@ -99,6 +132,10 @@ impl Segments {
     }
 
     /// Like [`next_id`](Self::next_id), but it yields to the executor while it waits.
+    ///
+    /// # Errors
+    ///
+    /// As [`next_id`](Self::next_id).
     pub async fn next_id_async(&self) -> Result<Id> {
         match self.stashed() {
             Some(id) => Ok(id),
@@ -111,13 +148,21 @@ impl Segments {
         self.per_thread?.next_now(&*self.supply).map(Id::from)
     }
 
-    /// Fills the buffer with increasing numbers. After an error, use none of it.
+    /// Fills the buffer with increasing numbers.
+    ///
+    /// # Errors
+    ///
+    /// As [`next_id`](Self::next_id). After an error, use none of the buffer.
     pub fn fill(&self, buffer: &mut [Id]) -> Result<()> {
         self.per_thread.map(ThreadKey::forget);
         IdRun::fill(buffer, |want| self.supply.take(want.min(LONGEST_RUN)))
     }
 
     /// Like [`fill`](Self::fill), but it yields to the executor while it waits.
+    ///
+    /// # Errors
+    ///
+    /// As [`fill`](Self::fill).
     pub async fn fill_async(&self, mut buffer: &mut [Id]) -> Result<()> {
         while !buffer.is_empty() {
             buffer = self.take_async((buffer.len() as u64).min(LONGEST_RUN)).await?.write(buffer);
@@ -130,7 +175,8 @@ impl Segments {
         self.supply.status()
     }
 
-    /// A handle for one thread, which takes numbers in runs.
+    /// A handle for one thread, which takes numbers in batches so that busy threads do not slow
+    /// each other.
     pub fn local(&self) -> LocalSegments {
         LocalSegments { stash: OwnedStash::default(), segments: self.clone() }
     }
@@ -176,6 +222,10 @@ pub struct LocalSegments {
 
 impl LocalSegments {
     /// The next number. It waits as [`Segments::next_id`] does.
+    ///
+    /// # Errors
+    ///
+    /// As [`Segments::next_id`].
     #[inline(always)]
     pub fn next_id(&mut self) -> Result<Id> {
         self.stash.next(&*self.segments.supply).map(Id::from)

@@ -4,13 +4,13 @@ use super::Source;
 use crate::{Error, ErrorKind, driver::Health, fork::ForkGuard};
 
 /// How a sequence is doing, from [`Segments::status`](crate::Segments::status) or
-/// [`Counter::status`](crate::Counter::status). It is at most about a second old.
+/// [`Counter::status`](crate::Counter::status). The store is checked about once a second.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct SequenceStatus {
     /// How many numbers are in hand, to be issued with no answer from the store. A counter has none.
     pub numbers_left: u64,
-    /// Why the last look at the store failed.
+    /// Why the last check of the store failed.
     pub trouble: Option<Error>,
 }
 
@@ -27,7 +27,8 @@ impl SequenceStatus {
         }
     }
 
-    /// Whether it gives no more numbers from the store until a person acts.
+    /// Whether it gets no more numbers from the store until a person acts, as after [lost
+    /// writes](crate::SequenceBuilder#lost-writes). An outage or a refused login does not count.
     pub fn is_stopped(&self) -> bool {
         use ErrorKind::*;
         self.trouble.as_ref().is_some_and(|trouble| {
