@@ -1,4 +1,7 @@
 //! Shards by `id % 4` at low traffic, where a classic Snowflake would send every row to shard 0.
+//!
+//! This needs a layout whose last field is the sequence, as the default's is. Under `sonyflake` the
+//! low bits are the machine, so all of one machine's rows would go to one shard: hash the ID there.
 
 use std::{thread, time::Duration};
 

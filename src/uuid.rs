@@ -90,9 +90,16 @@ fn v7(value: u64, random: [u8; 8]) -> Uuid {
     Uuid::from_u64_pair(high, low)
 }
 
-/// A time-ordered UUID, greater than every one that this process made before, on any thread.
+/// A time-ordered UUID, greater than every one that this function or [`fill_uuid_v7`] made before
+/// in this process, on any thread.
 ///
-/// Its last 54 bits are cryptographically random, which is what keeps processes apart.
+/// Its last 54 bits are cryptographically random, which is what keeps processes apart. In a cloned
+/// VM or a restored checkpoint, call [`after_restore`](crate::after_restore) first, or the copies
+/// draw the same bits.
+///
+/// Its time follows any forward step of the clock, however large, and never goes back. After the
+/// clock is set back, timestamps stay ahead of it until the process restarts or the clock catches
+/// up, by about 1 s in every 2 minutes.
 ///
 /// ```
 /// let (first, second) = (casflake::uuid_v7()?, casflake::uuid_v7()?);
@@ -100,6 +107,11 @@ fn v7(value: u64, random: [u8; 8]) -> Uuid {
 /// assert_eq!(first.get_version_num(), 7);
 /// # Ok::<(), casflake::Error>(())
 /// ```
+///
+/// # Errors
+///
+/// - [`System`](crate::ErrorKind::System) if the operating system gives no random bytes.
+/// - [`Exhausted`](crate::ErrorKind::Exhausted) if the clock is past the year 2527.
 #[inline(always)]
 pub fn uuid_v7() -> Result<Uuid> {
     let random = random::bytes()?;
@@ -107,19 +119,24 @@ pub fn uuid_v7() -> Result<Uuid> {
 }
 
 /// Like [`uuid_v7`], ordered only within each thread, so that busy threads do not slow each other.
+/// Its UUIDs are not ordered against those of `uuid_v7`.
 ///
-/// Its last 54 bits are cryptographically random too. While a thread makes hundreds a millisecond, the
-/// time comes from a background thread, and lags if that gets no processor.
+/// While a thread makes hundreds a millisecond, the time comes from a background thread, and lags
+/// if that is starved of CPU.
 ///
 /// # Errors
 ///
-/// If the operating system gives no random bytes.
+/// As [`uuid_v7`].
 #[inline(always)]
 pub fn uuid_v7_per_thread() -> Result<Uuid> {
     ThreadKey::UUID.next(&ThisProcess).and_then(|value| Ok(v7(value, random::bytes()?)))
 }
 
-/// Fills the buffer with increasing UUIDs of version 7.
+/// Fills the buffer with increasing UUIDs, as from [`uuid_v7`].
+///
+/// # Errors
+///
+/// As [`uuid_v7`]. After an error, use none of the buffer.
 pub fn fill_uuid_v7(mut buffer: &mut [Uuid]) -> Result<()> {
     while !buffer.is_empty() {
         let run = issuer().take(buffer.len() as u64)?;
@@ -143,12 +160,24 @@ fn v4(random: [u8; 16]) -> Uuid {
 }
 
 /// A UUID of 122 cryptographically random bits.
+///
+/// The bits come from a cipher in each thread's memory, which is reseeded after `fork`. In a cloned
+/// VM or a restored checkpoint, call [`after_restore`](crate::after_restore) first, or the copies
+/// make the same UUIDs.
+///
+/// # Errors
+///
+/// [`System`](crate::ErrorKind::System) if the operating system gives no random bytes.
 #[inline(always)]
 pub fn uuid_v4() -> Result<Uuid> {
     random::bytes().map(v4)
 }
 
-/// Fills the buffer with UUIDs of version 4.
+/// Fills the buffer with random UUIDs, as from [`uuid_v4`].
+///
+/// # Errors
+///
+/// As [`uuid_v4`]. After an error, use none of the buffer.
 pub fn fill_uuid_v4(buffer: &mut [Uuid]) -> Result<()> {
     random::fill(buffer, v4)
 }

@@ -57,7 +57,13 @@ impl Id {
         Base32(text)
     }
 
-    /// The reverse of [`to_base32`](Self::to_base32), in either case, with `O` for 0 and `I` or `L` for 1.
+    /// The reverse of [`to_base32`](Self::to_base32), in upper or lower case, with `O` for 0 and
+    /// `I` or `L` for 1.
+    ///
+    /// # Errors
+    ///
+    /// [`Input`](crate::ErrorKind::Input) unless the text is 13 characters of that alphabet, the
+    /// first no higher than `F`.
     #[inline]
     pub fn from_base32(text: &str) -> Result<Id> {
         if let Ok([first, rest @ ..]) = <&[u8; LEN]>::try_from(text.as_bytes()) {

@@ -44,7 +44,8 @@ impl fmt::Display for Id {
 }
 
 impl Id {
-    /// Reads 1 to 20 ASCII digits and nothing else. `FromStr` does the same, and explains a failure.
+    /// Reads 1 to 20 ASCII digits, or returns `None` for anything else or a number above
+    /// `u64::MAX`. `FromStr` does the same, and explains a failure.
     #[inline]
     pub fn from_digits(digits: &[u8]) -> Option<Id> {
         if !(1..=20).contains(&digits.len()) {
@@ -73,6 +74,12 @@ fn eight_digits(group: [u8; 8]) -> Option<u64> {
     Some((fours & 0xffff) * 10_000 + (fours >> 32))
 }
 
+/// Reads decimal digits.
+///
+/// # Errors
+///
+/// [`Input`](crate::ErrorKind::Input) unless the text is 1 to 20 digits, with no sign or space, and
+/// fits a `u64`.
 impl FromStr for Id {
     type Err = Error;
 

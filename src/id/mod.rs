@@ -32,7 +32,12 @@ pub(crate) use for_each_id_type;
 
 /// A 64-bit ID. It sorts as its number does; a [`Layout`](crate::Layout) says what its bits mean.
 ///
-/// `Display` and `FromStr` use decimal.
+/// - `Display` and `FromStr` use decimal.
+/// - serde writes a decimal string in human-readable formats and BSON, and 8 big-endian bytes in
+///   the others. It also reads a whole number in place of the string, but refuses a float or a
+///   negative number.
+/// - In a database it is a `BIGINT`. Reading a negative value fails, and so does writing an ID of
+///   2^63 or more, except that sqlx on MySQL and sea-orm send that as unsigned.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[cfg_attr(
     feature = "diesel",
@@ -82,7 +87,9 @@ impl From<Id> for u64 {
     }
 }
 
-/// Fails for a negative number.
+/// # Errors
+///
+/// [`Input`](crate::ErrorKind::Input) for a negative number.
 impl TryFrom<i64> for Id {
     type Error = Error;
 
@@ -95,7 +102,9 @@ impl TryFrom<i64> for Id {
     }
 }
 
-/// Fails for an ID that uses the top bit.
+/// # Errors
+///
+/// [`Input`](crate::ErrorKind::Input) for an ID of 2^63 or more.
 impl TryFrom<Id> for i64 {
     type Error = Error;
 

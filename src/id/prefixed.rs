@@ -13,7 +13,8 @@ const LONGEST_TEXT: usize = LONGEST_PREFIX + 14;
 
 /// Gives a kind of thing the prefix of its [`PrefixedId`]s. [`prefixed_id!`](crate::prefixed_id) writes it for you.
 pub trait Prefix {
-    /// Up to 33 lower-case ASCII letters, digits and underscores. Any other fails to compile where it is used.
+    /// From 1 to 33 lower-case ASCII letters, digits and underscores. Any other fails to compile
+    /// where an ID is written as text.
     const PREFIX: &'static str;
 }
 
@@ -43,7 +44,8 @@ macro_rules! prefixed_id {
 
 /// An [`Id`] of one kind of thing, whose text starts with that kind's [`Prefix`].
 ///
-/// The text sorts as the ID does. In a database it is still a `BIGINT`, and in binary formats 8 bytes.
+/// The text sorts as the ID does. In a database it is still a `BIGINT`, and in binary formats
+/// other than BSON 8 bytes. Where serde expects text, it refuses a bare number.
 #[cfg_attr(
     feature = "diesel",
     derive(diesel::expression::AsExpression, diesel::deserialize::FromSqlRow)
@@ -89,6 +91,10 @@ impl<T: Prefix + ?Sized> PrefixedId<T> {
     }
 }
 
+/// # Errors
+///
+/// [`Input`](crate::ErrorKind::Input) unless the text is this kind's prefix, an underscore, and
+/// what [`Id::from_base32`] reads.
 impl<T: Prefix + ?Sized> FromStr for PrefixedId<T> {
     type Err = Error;
 

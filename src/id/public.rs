@@ -76,6 +76,9 @@ impl From<PublicId> for u64 {
     }
 }
 
+/// # Errors
+///
+/// As [`Id::from_base32`].
 impl FromStr for PublicId {
     type Err = Error;
 
@@ -115,6 +118,9 @@ impl<T: ?Sized> PrefixedPublicId<T> {
     }
 }
 
+/// # Errors
+///
+/// [`Input`](crate::ErrorKind::Input), as for a [`PrefixedId`].
 impl<T: Prefix + ?Sized> FromStr for PrefixedPublicId<T> {
     type Err = Error;
 

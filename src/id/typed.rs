@@ -29,6 +29,11 @@ use std::{fmt, marker::PhantomData, str::FromStr};
 #[repr(transparent)]
 pub struct TypedId<T: ?Sized>(Id, PhantomData<fn(&T)>);
 
+/// Reads decimal digits.
+///
+/// # Errors
+///
+/// [`Input`](crate::ErrorKind::Input), as for an [`Id`].
 impl<T: ?Sized> FromStr for TypedId<T> {
     type Err = Error;
 
@@ -112,11 +117,11 @@ macro_rules! like_an_id {
                 Id::from_digits(digits).map(Self::from_id)
             }
 
-            /// As [`Id::from_base32`].
+            /// As [`Id::from_base32`]. The text has no prefix.
             ///
             /// # Errors
             ///
-            /// If the text is not 13 characters of base32.
+            /// As [`Id::from_base32`].
             #[inline]
             pub fn from_base32(text: &str) -> Result<Self> {
                 Id::from_base32(text).map(Self::from_id)
@@ -147,7 +152,9 @@ macro_rules! like_an_id {
             }
         }
 
-        /// Fails for a negative number.
+        /// # Errors
+        ///
+        /// [`Input`](crate::ErrorKind::Input) for a negative number.
         impl<T: ?Sized> TryFrom<i64> for $name<T> {
             type Error = Error;
 
@@ -156,7 +163,9 @@ macro_rules! like_an_id {
             }
         }
 
-        /// Fails for an ID that uses the top bit.
+        /// # Errors
+        ///
+        /// [`Input`](crate::ErrorKind::Input) for an ID of 2^63 or more.
         impl<T: ?Sized> TryFrom<$name<T>> for i64 {
             type Error = Error;
 

@@ -24,9 +24,11 @@ const MAX_TICK_MS: u64 = 60_000;
 /// The last day of the year 9999 is left out, as the date library does.
 const MAX_EPOCH_MS: u64 = 253_402_128_000_000;
 
-/// The fields of an ID from the high bit down, the length of a tick, and the epoch.
+/// The fields of an ID from the high bit down, the epoch, and the *tick*: the unit of the time
+/// field.
 ///
-/// One field is `time` and one is `sequence`. All others, joined in order, are the worker.
+/// One field is `time` and one is `sequence`, which counts the IDs within a tick. All others,
+/// joined in order, are the *worker*: the number that keeps generators apart.
 ///
 /// ```
 /// use casflake::Layout;
@@ -37,6 +39,15 @@ const MAX_EPOCH_MS: u64 = 253_402_128_000_000;
 /// assert_eq!(preset.to_string().parse::<Layout>()?, preset);
 /// # Ok::<(), casflake::Error>(())
 /// ```
+///
+/// # Sharding
+///
+/// A generator starts each tick at a pseudo-random place in the first quarter of the sequence. So
+/// `id % shards` is even at low traffic too, if the sequence is the last field and `shards` is
+/// small beside that quarter, or divides it. The quarter is 1,024 in the default layout.
+///
+/// Where the worker is last, as in [`SONYFLAKE`](Self::SONYFLAKE), the low bits do not vary. There,
+/// and for more shards, shard by a hash of the ID.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Layout {
     names: [Name; MAX_FIELDS],
@@ -94,9 +105,17 @@ impl Field {
 }
 
 impl Layout {
-    /// A layout with a tick of 1 ms, from each field's name and width in bits.
+    /// A layout with a tick of 1 ms, from each field's name and width in bits, the highest first.
     ///
-    /// There may be up to 8 fields, with names of up to 16 lower-case letters, digits and `_`.
+    /// # Errors
+    ///
+    /// [`Layout`](crate::ErrorKind::Layout) unless all of these hold:
+    ///
+    /// - There are at most 8 fields, among them `time` and `sequence`.
+    /// - Each has at least 1 bit, and together they have at most 64.
+    /// - Each name is unique, is not `id` or `unix_ms`, starts with a letter, and has at most 16
+    ///   lower-case letters, digits and `_`.
+    /// - [`with_epoch_unix_ms`](Self::with_epoch_unix_ms) accepts the epoch.
     pub fn new(fields: &[(&str, u32)], epoch_unix_ms: u64) -> Result<Layout> {
         ensure!(fields.len() <= MAX_FIELDS, Layout, "a layout has at most {MAX_FIELDS} fields");
         for (index, &(name, bits)) in fields.iter().enumerate() {
@@ -148,6 +167,11 @@ impl Layout {
     }
 
     /// The same layout from another epoch.
+    ///
+    /// # Errors
+    ///
+    /// [`Layout`](crate::ErrorKind::Layout) if the epoch looks like Unix seconds (from 10^8 to
+    /// below 10^10), or is in the last two days of the year 9999 or later.
     pub fn with_epoch_unix_ms(mut self, epoch_ms: u64) -> Result<Layout> {
         ensure!(
             !(100_000_000..10_000_000_000).contains(&epoch_ms),
@@ -163,7 +187,12 @@ impl Layout {
         Ok(self)
     }
 
-    /// The same layout with another tick: whole milliseconds, from 1 ms to 1 minute.
+    /// The same layout with another tick.
+    ///
+    /// # Errors
+    ///
+    /// [`Layout`](crate::ErrorKind::Layout) unless the tick is whole milliseconds, from 1 ms to 1
+    /// minute.
     pub fn with_tick(mut self, tick: Duration) -> Result<Layout> {
         self.ticks.tick_ms = millis(tick);
         ensure!(
@@ -174,7 +203,7 @@ impl Layout {
         Ok(self)
     }
 
-    /// The time of tick 0.
+    /// The time at which the time field is 0.
     pub fn epoch_unix_ms(&self) -> u64 {
         self.ticks.epoch_ms
     }
@@ -194,7 +223,8 @@ impl Layout {
         1 << self.worker.iter().map(|field| field.bits).sum::<u8>()
     }
 
-    /// How many IDs one worker can issue in one tick.
+    /// The most IDs that one worker can issue in one tick. A tick may hold up to a quarter fewer,
+    /// since its sequence [need not start at 0](Self#sharding).
     pub fn ids_per_tick(&self) -> u64 {
         self.sequence.max() + 1
     }

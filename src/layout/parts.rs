@@ -18,7 +18,7 @@ pub struct Parts {
 }
 
 impl Parts {
-    /// The start of the ID's tick, in Unix milliseconds.
+    /// The ID's timestamp, in Unix milliseconds: the start of its tick.
     #[inline]
     pub fn unix_ms(&self) -> u64 {
         self.layout.ticks.start_ms(self.layout.time.read(self.id))
@@ -35,7 +35,8 @@ impl Parts {
         self.layout.worker.iter().fold(0, |high, field| high << field.bits | field.read(self.id))
     }
 
-    /// The ID's number within its tick and worker.
+    /// The sequence field, which tells one worker's IDs in one tick apart. It [need not start at
+    /// 0](Layout#sharding).
     #[inline]
     pub fn sequence(&self) -> u64 {
         self.layout.sequence.read(self.id)
@@ -83,6 +84,13 @@ impl Layout {
     /// assert_eq!(u64::from(id), 1_278_735_254_782_615_552);
     /// # Ok::<(), casflake::Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// - [`Input`](crate::ErrorKind::Input) if the time is outside the layout, or `sequence` is
+    ///   missing, repeated or too large.
+    /// - [`Config`](crate::ErrorKind::Config) if a worker field is unknown, missing, repeated or
+    ///   too large.
     pub fn compose(&self, unix_ms: u64, fields: &[(&str, u64)]) -> Result<Id> {
         let (sequences, others): (Vec<_>, Vec<_>) =
             fields.iter().partition(|field| field.0 == "sequence");

@@ -17,7 +17,15 @@ pub enum SqlDialect {
 impl Layout {
     /// The lowest ID whose time is `unix_ms` or later: a partition bound.
     ///
-    /// An ID's time is the start of its tick, so a time inside a tick gives the next tick's first ID.
+    /// An ID's time is the start of its tick, so a time inside a tick gives the next tick's first
+    /// ID. A time before the epoch gives 0.
+    ///
+    /// # Errors
+    ///
+    /// - [`Layout`](crate::ErrorKind::Layout) if the time is not the first field, so that IDs do
+    ///   not sort by it.
+    /// - [`Input`](crate::ErrorKind::Input) if the time is past the layout's end, or the bound
+    ///   would not fit 64 bits.
     pub fn first_id_at(&self, unix_ms: u64) -> Result<Id> {
         ensure!(
             self.time_leads(),
@@ -45,6 +53,11 @@ impl Layout {
     /// assert!(!Layout::DEFAULT.id_range(at - 1000..at)?.contains(&id));
     /// # Ok::<(), casflake::Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`Input`](crate::ErrorKind::Input) if the interval starts after its end. Otherwise as
+    /// [`first_id_at`](Self::first_id_at), for each end.
     pub fn id_range(&self, unix_ms: Range<u64>) -> Result<Range<Id>> {
         let Range { start, end } = unix_ms;
         ensure!(

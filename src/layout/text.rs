@@ -10,6 +10,15 @@ use std::{fmt, str::FromStr, time::Duration};
 
 const MAX_TEXT_LEN: usize = 512;
 
+/// Reads `preset`, `preset@epoch`, or `name:bits,name:bits,...@epoch`.
+///
+/// The time field may give its tick, as in `time:39/10ms`. The epoch is a date in UTC, an RFC 3339
+/// time, or Unix milliseconds.
+///
+/// # Errors
+///
+/// [`Layout`](crate::ErrorKind::Layout) if the text is malformed, names no
+/// [preset](Layout::PRESETS), or is refused by [`Layout::new`] or [`Layout::with_tick`].
 impl FromStr for Layout {
     type Err = Error;
 

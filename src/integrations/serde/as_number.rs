@@ -14,7 +14,8 @@
 use crate::Id;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-/// What can be written as numbers: any kind of ID, and an `Option` or a `Vec` of such.
+/// What can be written as numbers: an [`Id`], a [`TypedId`](crate::TypedId), a
+/// [`PrefixedId`](crate::PrefixedId), and an `Option` or a `Vec` of such.
 pub trait ToNumbers {
     #[doc(hidden)]
     fn to_numbers(&self) -> impl Serialize;
@@ -84,7 +85,7 @@ impl<T: FromNumbers> FromNumbers for Vec<T> {
 ///
 /// # Errors
 ///
-/// The format's own.
+/// The serializer's error, as when the format cannot hold so large a number.
 pub fn serialize<I: ToNumbers, S: Serializer>(ids: &I, serializer: S) -> Result<S::Ok, S::Error> {
     ids.to_numbers().serialize(serializer)
 }
@@ -93,7 +94,8 @@ pub fn serialize<I: ToNumbers, S: Serializer>(ids: &I, serializer: S) -> Result<
 ///
 /// # Errors
 ///
-/// For anything else, such as a float or a negative number.
+/// The deserializer's error for a float, a negative number, or other text. It has no
+/// [`ErrorKind`](crate::ErrorKind).
 pub fn deserialize<'de, I: FromNumbers, D: Deserializer<'de>>(
     deserializer: D,
 ) -> Result<I, D::Error> {

@@ -57,13 +57,19 @@ impl<'de> Visitor<'de> for Settings {
     }
 }
 
+/// Reads a map from the names of settings to strings, whole numbers or booleans.
+///
+/// # Errors
+///
+/// The deserializer's error for any other value, or with the message of [`Config::set`] where that
+/// fails.
 impl<'de> Deserialize<'de> for Config {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Config, D::Error> {
         deserializer.deserialize_map(Settings)
     }
 }
 
-/// Lengths of time are in milliseconds, and the trouble is its message.
+/// Lengths of time are in milliseconds, and `trouble` is the error's message.
 impl Serialize for Status {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let (mut fields, ms) = (serializer.serialize_struct("Status", 10)?, crate::clock::millis);
