@@ -1,12 +1,11 @@
-//! Unique, time-ordered 64-bit IDs from one compare-and-swap, safe across restarts and clock faults.
+//! Time-ordered 64-bit IDs that stay unique across threads, hosts, crashes and clock faults.
 //!
 //! ```
 //! # let folder = tempfile::tempdir().unwrap();
 //! # let path = folder.path().join("ids.state");
 //! use casflake::Generator;
 //!
-//! // One host: a worker number that no other host has, and a small local file.
-//! // A fleet: `Generator::builder().open("postgres://db/app")`, and the store picks the worker.
+//! // The worker is a number that no other host uses. The file remembers how far it has got.
 //! let ids = Generator::builder().worker(7).open(path)?; // such as "/var/lib/myapp/ids.state"
 //!
 //! let id = ids.next_id()?;
@@ -14,18 +13,24 @@
 //! # Ok::<(), casflake::Error>(())
 //! ```
 //!
+//! In a fleet, write `Generator::builder().open("postgres://db/app")`, and the database hands out
+//! the worker numbers. Either way, an ID costs one compare-and-swap, with no lock and no I/O.
+//!
+//! If you are new here, read [Getting started](manual::guide), the first page of
+//! [the manual](manual).
+//!
 //! | For | Start at |
 //! |---|---|
 //! | Snowflake IDs | [`Generator`] and its [`Builder`] |
 //! | What their bits mean, and other systems' IDs | [`Layout`] |
-//! | Text, bytes and types | [`Id`], [`TypedId`], [`PrefixedId`] |
-//! | One generator for a service, set by its environment | [`Generator::from_env`], [`global`] |
-//! | Small numbers from a database | [`Segments`], [`Counter`] |
+//! | IDs as text, bytes and distinct types | [`Id`], [`TypedId`], [`PrefixedId`] |
+//! | One generator for a service, set up by its environment | [`Generator::from_env`], [`global`] |
+//! | Short numbers from a database | [`Segments`], [`Counter`] |
 //! | Tests | [`Generator::for_tests`], [`ManualClock`] |
-//! | A store of your own | [`store`] |
+//! | Support for another database | [`store`] |
 //!
-//! UUIDs, the network stores and the integrations are behind features. The manual in the package's
-//! `docs` folder lists them, and covers fleets, the design and its proof.
+//! UUIDs, the databases and the integrations with other crates are behind
+//! [features](manual::service#features), none of which is on by default.
 
 mod admin;
 mod background;
@@ -39,6 +44,8 @@ mod id;
 mod integrations;
 mod issuer;
 mod layout;
+#[cfg(doc)]
+pub mod manual;
 mod observe;
 mod offload;
 #[cfg(any(feature = "uuid", feature = "trace-context"))]
@@ -84,15 +91,3 @@ pub use integrations::rayon::BlockParIter;
 pub use integrations::serde::as_number;
 #[cfg(feature = "trace-context")]
 pub use trace::{span_id, trace_id};
-
-/// Makes the manual's examples into tests.
-#[cfg(all(doctest, feature = "public-id", feature = "serde"))]
-#[doc = include_str!("../README.md")]
-#[doc = include_str!("../docs/choosing.md")]
-#[doc = include_str!("../docs/failover.md")]
-#[doc = include_str!("../docs/fleet.md")]
-#[doc = include_str!("../docs/kubernetes.md")]
-#[doc = include_str!("../docs/migrating.md")]
-#[doc = include_str!("../docs/schemes.md")]
-#[doc = include_str!("../docs/service.md")]
-struct Manual;
