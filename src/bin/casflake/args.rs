@@ -1,5 +1,6 @@
 //! The command line.
 
+use crate::input::Input;
 use casflake::{Layout, SqlDialect, store::Table};
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use std::path::PathBuf;
@@ -205,19 +206,22 @@ pub struct LayoutSource {
 }
 
 #[derive(Args)]
-pub struct Field {
-    /// The CSV column (a name, or a number from 1), JSON key or log key that holds the IDs
+pub struct Reading {
+    /// The column (a name, or a number from 1), JSON path or log key that holds the IDs; '*' takes every long ID
     #[arg(long, short, alias = "column", value_name = "NAME", env = "CASFLAKE_FIELD")]
     pub field: Option<String>,
+    /// The input's format [default: decided from its first lines]
+    #[arg(long, short, value_name = "FORMAT", ignore_case = true)]
+    pub input: Option<Input>,
 }
 
 #[derive(Args)]
 pub struct Decode {
-    /// The IDs. With none, reads a list, a log, JSON lines or CSV from standard input
+    /// The IDs, or any text that has them. With none, reads a list, a table, JSON or a log from standard input
     #[arg(value_name = "ID", allow_negative_numbers = true)]
     pub ids: Vec<String>,
     #[command(flatten)]
-    pub field: Field,
+    pub reading: Reading,
     #[command(flatten)]
     pub layout_source: LayoutSource,
     #[command(flatten)]
@@ -226,11 +230,11 @@ pub struct Decode {
 
 #[derive(Args)]
 pub struct Audit {
-    /// Lists, logs, JSON lines or CSV. With none, or -, reads standard input
+    /// Lists, tables, JSON or logs. With none, or -, reads standard input
     #[arg(value_name = "FILE")]
     pub files: Vec<PathBuf>,
     #[command(flatten)]
-    pub field: Field,
+    pub reading: Reading,
     #[command(flatten)]
     pub layout_source: LayoutSource,
     #[command(flatten)]

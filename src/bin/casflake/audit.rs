@@ -2,10 +2,10 @@
 
 use crate::{
     Out,
-    args::Audit,
+    args::{Audit, Reading},
     decode::{Describer, pair},
     failure::{Failure, Outcome},
-    input::{self, Found},
+    input::{self, Found, Options},
     plausible::Plausible,
 };
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
@@ -18,27 +18,30 @@ use std::{
 pub fn run(args: &Audit, out: &mut Out) -> Outcome {
     let stdin = [PathBuf::from("-")];
     let files = if args.files.is_empty() { &stdin } else { &args.files[..] };
-    let (mut ids, mut uuids, mut warnings) = (Vec::new(), Vec::new(), Vec::new());
+    let (mut ids, mut uuids, mut remarks) = (Vec::new(), Vec::new(), Vec::new());
     let progress = progress(files);
-    for path in files {
-        let (source, name) = open(path)?;
-        let more = input::read(
-            progress.wrap_read(source),
-            &name,
-            args.field.field.as_deref(),
-            &mut |found| match found {
-                Found::Id(id) => keep(&mut ids, id),
-                Found::Uuid(uuid) => keep(&mut uuids, uuid),
-            },
-        )?;
-        warnings.extend(more);
-    }
+    let Reading { field, input } = &args.reading;
+    let options = Options { input: *input, field: field.as_deref(), is_audit: true };
+    let mut keep_all = |all: &[Found]| {
+        all.iter().try_for_each(|&found| match found {
+            Found::Id(id) | Found::Overflowed(id) => keep(&mut ids, id),
+            Found::Uuid(uuid) => keep(&mut uuids, uuid),
+        })
+    };
+    // On one of rayon's threads, which then takes its share of the work.
+    rayon::scope(|_| {
+        files.iter().try_for_each(|path| {
+            let (source, name) = open(path)?;
+            let source = progress.wrap_read(source);
+            input::read(source, &name, &options, &mut keep_all).map(|more| remarks.extend(more))
+        })
+    })?;
     progress.set_message("sorting");
-    ids.sort_unstable();
-    uuids.sort_unstable();
+    sort(&mut ids, rayon::current_num_threads());
+    sort(&mut uuids, rayon::current_num_threads());
     progress.finish_and_clear();
 
-    warnings.into_iter().for_each(crate::warn);
+    remarks.into_iter().for_each(crate::warn);
     let mut plausible = Plausible::new(args.format.layout);
     // Numbers from a sequence have no time to judge.
     if ids.len() < 2 || ids.last().is_some_and(|&highest| u64::from(highest) >= 1 << 40) {
@@ -86,11 +89,21 @@ fn keep<T>(all: &mut Vec<T>, one: T) -> Outcome {
     Ok(())
 }
 
+/// Splits the work among the cores, and leaves it to std's sort, which is faster than rayon's.
+fn sort<T: Ord + Send>(all: &mut [T], cores: usize) {
+    if cores < 2 || all.len() < 1 << 16 {
+        all.sort_unstable();
+    } else if !all.is_sorted() {
+        let (low, _, high) = all.select_nth_unstable(all.len() / cores * (cores / 2));
+        rayon::join(|| sort(low, cores / 2), || sort(high, cores - cores / 2));
+    }
+}
+
 fn repeats<T: Copy + Eq>(sorted: &[T]) -> impl Iterator<Item = (T, u64)> {
     sorted.chunk_by(T::eq).filter(|same| same.len() > 1).map(|same| (same[0], same.len() as u64))
 }
 
-fn open(path: &Path) -> Outcome<(Box<dyn Read>, String)> {
+fn open(path: &Path) -> Outcome<(Box<dyn Read + Send>, String)> {
     if path == Path::new("-") {
         return Ok((Box::new(io::stdin()), "standard input".into()));
     }

@@ -2,52 +2,39 @@
 
 use crate::{
     Out,
-    args::{Decode, Format},
+    args::{Decode, Format, Reading},
     failure::Outcome,
-    input::{self, Found},
+    input::{self, Found, Options},
     plausible::Plausible,
     time_text,
 };
 use casflake::{Decimal, Id, Layout};
-use std::{
-    cell::RefCell,
-    io::{self, Read, Write},
-};
+use std::io::{self, Write};
 
 pub fn run(args: &Decode, out: &mut Out) -> Outcome {
     let (mut describer, mut plausible) =
         (Describer::new(&args.format), Plausible::new(args.format.layout));
-    let out = RefCell::new(out);
-    let mut show = |found| match found {
-        Found::Id(id) => {
-            plausible.check(id);
-            Ok(describer.write(id, "", *out.borrow_mut())?)
-        }
-        Found::Uuid(uuid) => describe_uuid(uuid, args.format.json, *out.borrow_mut()),
+    let mut show = |all: &[Found]| {
+        all.iter().try_for_each(|&found| match found {
+            Found::Id(id) | Found::Overflowed(id) => {
+                plausible.check(id);
+                Ok(describer.write(id, "", out)?)
+            }
+            Found::Uuid(uuid) => describe_uuid(uuid, args.format.json, out),
+        })?;
+        // A live log is decoded as it comes.
+        Ok(out.flush()?)
     };
-    if args.ids.is_empty() || args.ids == ["-"] {
-        let stdin = FlushFirst(io::stdin(), &out);
-        input::read(stdin, "standard input", args.field.field.as_deref(), &mut show)?
-            .into_iter()
-            .for_each(crate::warn);
+    let Reading { field, input } = &args.reading;
+    let options = Options { input: *input, field: field.as_deref(), is_audit: false };
+    let remarks = if args.ids.is_empty() || args.ids == ["-"] {
+        input::read(io::stdin(), "standard input", &options, &mut show)
     } else {
-        args.ids.iter().try_for_each(|list| input::read_list(list, &mut show))?;
-    }
+        input::read(args.ids.join("\n").as_bytes(), "the command line", &options, &mut show)
+    };
+    remarks?.into_iter().for_each(crate::warn);
     plausible.finish();
     Ok(())
-}
-
-/// Flushes the output before each read, so that a live log is decoded as it comes.
-struct FlushFirst<'a, R>(R, &'a RefCell<&'a mut Out>);
-
-impl<R: Read> Read for FlushFirst<'_, R> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        match self.1.borrow_mut().flush() {
-            Ok(()) => self.0.read(buffer),
-            // The last flush reports the cause.
-            Err(_) => Ok(0),
-        }
-    }
 }
 
 fn describe_uuid(uuid: uuid::Uuid, json: bool, out: &mut Out) -> Outcome {

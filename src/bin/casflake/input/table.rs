@@ -1,168 +1,284 @@
 //! A table, as a spreadsheet or a database client saves it.
 
-use super::{Found, Stop, Tally, choose, text};
-use crate::failure::Outcome;
-use std::io::Read;
+use super::{
+    fields::{ends_in_id, folded},
+    finder::{Fault, Finder},
+    text,
+    value::{self, Holds},
+};
+use csv_core::ReadRecordResult;
 
-const DELIMITERS: [u8; 4] = [b'\t', b';', b',', b'|'];
-/// A longer line is not a header.
-const MAX_HEADER_LEN: usize = 1 << 16;
+const MAX_COLUMNS: usize = 1 << 16;
+const SPLITS: [Split; 7] = [
+    Split::Csv(b'\t'),
+    Split::Csv(b';'),
+    Split::Csv(b','),
+    Split::Csv(b'|'),
+    Split::Drawn("\u{2502}"),
+    Split::Drawn("  "),
+    Split::Drawn(" "),
+];
+/// How many lines from the top a header may be.
+const MAX_HEADER_LINE: usize = 50;
 
-fn reader<R: Read>(source: R, delimiter: u8) -> csv::Reader<R> {
-    // A database client's bars come with no quoting.
-    csv::ReaderBuilder::new()
-        .quoting(delimiter != b'|')
-        .has_headers(false)
-        .flexible(true)
-        .delimiter(delimiter)
-        .from_reader(source)
+#[derive(Clone, Copy, PartialEq)]
+enum Split {
+    Csv(u8),
+    /// Columns as a terminal shows them, with a line or spaces between.
+    Drawn(&'static str),
 }
 
-fn cells(line: &str, delimiter: u8) -> Vec<String> {
-    if !line.contains('"') {
-        // Making a reader is slow, and this runs for each line before the first ID.
-        return line.split(char::from(delimiter)).map(|cell| cell.trim().to_owned()).collect();
-    }
-    let record = reader(line.as_bytes(), delimiter).into_records().next().and_then(Result::ok);
-    record.iter().flatten().map(|cell| cell.trim().to_owned()).collect()
-}
-
-/// The last line so far that could be a header: its delimiter, and the names that this gives.
-#[derive(Default)]
-pub struct Header(Option<(u8, Vec<String>)>);
-
+#[derive(Clone, PartialEq)]
 pub struct Table {
-    delimiter: u8,
-    column: usize,
-    /// The column's name, which a second export appended to the first repeats.
-    name: String,
+    split: Split,
+    /// 1 if a bar at the start of each row makes a first cell that is no column.
+    border: usize,
+    paths: Vec<String>,
+    has_header: bool,
 }
 
-impl Header {
-    #[inline]
-    pub fn has_columns(&self) -> bool {
-        self.0.is_some()
+impl Split {
+    fn is_spaces(self) -> bool {
+        matches!(self, Split::Drawn(" " | "  "))
     }
 
-    /// Takes note of a line that is no row, and returns whether it could be a header.
-    pub fn note(&mut self, line: &str) -> bool {
-        if line.len() > MAX_HEADER_LEN
-            || !line.contains(char::is_alphabetic)
-            || line.contains(['=', '{'])
-            || text::has_id(line)
-        {
-            return false;
-        }
-        let named = |names: &[String]| names.iter().filter(|name| !name.is_empty()).count();
-        let split =
-            DELIMITERS.into_iter().rev().map(|delimiter| (delimiter, cells(line, delimiter)));
-        let Some(header) = split.max_by_key(|(_, names)| names.len()) else { return false };
-        // A row whose ID is empty must not displace the header above it.
-        let is_row = self
-            .0
-            .as_ref()
-            .is_some_and(|(_, old)| old.len() == header.1.len() && named(&header.1) <= named(old));
-        if !is_row {
-            self.0 = Some(header);
-        }
-        !line.contains(':')
-    }
-
-    /// The table that this line is the first row of, if it is one.
-    pub fn table_at(&self, line: &str, field: Option<&str>) -> Result<Option<Table>, String> {
-        if let Some(number) = field.and_then(|field| field.parse::<usize>().ok()) {
-            let column = number.checked_sub(1).ok_or("columns count from 1: raise --field")?;
-            let delimiter = DELIMITERS
-                .into_iter()
-                .find(|&delimiter| cells(line, delimiter).len() > 1)
-                .unwrap_or(b'\t');
-            let is_row = cells(line, delimiter)
-                .get(column)
-                .is_some_and(|cell| text::is_number(cell) || text::is_long(cell));
-            return Ok(is_row.then(|| Table { delimiter, column, name: String::new() }));
-        }
-        let Some((delimiter, names)) = &self.0 else { return Ok(None) };
-        let values = cells(line, *delimiter);
-        // Text above a list is a title, and the list may go on in any shape.
-        let is_list = values.iter().all(|value| value.is_empty() || text::is_long(value));
-        let is_prose = names.iter().any(|name| name.split_whitespace().count() > 4)
-            || names.len() != values.len()
-            || names.iter().filter(|name| !name.is_empty()).count() < 2;
-        let fits = if names.len() == 1 {
-            field.is_some() && values.len() == 1
-        } else {
-            values.len() > 1 && !(is_list && is_prose && field.is_none())
+    /// Gives `each` every whole row, as written and as cells with their ends. Returns the length read.
+    fn rows(
+        self,
+        text: &[u8],
+        mut each: impl FnMut(&[u8], Cells) -> Result<(), String>,
+    ) -> Result<usize, Fault> {
+        let (mut bytes, mut ends) = (vec![0; text.len()], vec![0; text.len().min(MAX_COLUMNS)]);
+        let mut row = |at: usize, written: &[u8], cells: Cells| {
+            let blank = written.iter().take_while(|c| matches!(c, b'\n' | b'\r')).count();
+            each(&written[blank..], cells).map_err(|why| (at + blank, why))
         };
-        if !fits || !values.iter().any(|value| text::is_number(value) || text::is_long(value)) {
-            return Ok(None);
+        let delimiter = match self {
+            Split::Csv(delimiter) => delimiter,
+            Split::Drawn(gap) => {
+                for (at, line) in text::lines(text) {
+                    let text = String::from_utf8_lossy(line);
+                    let cells =
+                        text.split(gap).filter(|cell| !self.is_spaces() || !cell.trim().is_empty());
+                    bytes.clear();
+                    ends.clear();
+                    for cell in cells.take(MAX_COLUMNS) {
+                        bytes.extend(cell.as_bytes());
+                        ends.push(bytes.len());
+                    }
+                    row(at, line, Cells(&bytes, &ends))?;
+                }
+                return Ok(text::whole_lines(text));
+            }
+        };
+        // A database client's bars come with no quoting.
+        let mut csv =
+            csv_core::ReaderBuilder::new().quoting(delimiter != b'|').delimiter(delimiter).build();
+        let mut at = 0;
+        while !text[at..].iter().all(|c| matches!(c, b'\n' | b'\r')) {
+            let (result, len, filled, count) = csv.read_record(&text[at..], &mut bytes, &mut ends);
+            match result {
+                ReadRecordResult::Record => {
+                    row(at, &text[at..at + len], Cells(&bytes[..filled], &ends[..count]))?
+                }
+                ReadRecordResult::OutputEndsFull => {
+                    return Err((at, format!("it has more than {MAX_COLUMNS} columns")));
+                }
+                _ => return Ok(at),
+            }
+            at += len;
         }
-        let record: Vec<_> = names
-            .iter()
-            .zip(&values)
-            .map(|(name, value)| (name.as_str(), value.as_str()))
-            .collect();
-        Ok(choose::column(&record, field)?.map(|column| Table {
-            delimiter: *delimiter,
-            column,
-            name: names[column].clone(),
-        }))
+        Ok(text.len())
     }
+
+    /// The cells of one line.
+    fn cells(self, line: &[u8]) -> Vec<String> {
+        let mut first = None;
+        let _ = self.rows(&[line, b"\n"].concat(), |_, cells| {
+            first = Some(cells.names().collect());
+            Ok(())
+        });
+        first.unwrap_or_default()
+    }
+}
+
+/// A row's cells end to end, and where each one ends.
+#[derive(Clone, Copy)]
+struct Cells<'a>(&'a [u8], &'a [usize]);
+
+impl<'a> Cells<'a> {
+    fn iter(self) -> impl Iterator<Item = &'a [u8]> {
+        let mut start = 0;
+        self.1.iter().map(move |&end| &self.0[std::mem::replace(&mut start, end)..end])
+    }
+
+    fn names(self) -> impl Iterator<Item = String> {
+        self.iter().map(|cell| String::from_utf8_lossy(value::bare(cell)).into_owned())
+    }
+}
+
+fn is_id(cell: impl AsRef<[u8]>) -> bool {
+    value::holds(cell.as_ref()) == Holds::Id
 }
 
 impl Table {
-    /// Whether a later line of this cell has a number where a row has its ID.
-    fn holds_a_row(&self, cell: &[u8]) -> bool {
-        let is_row = |line: &str| {
-            let id = line
-                .split(char::from(self.delimiter))
-                .nth(self.column)
-                .filter(|_| line.contains(char::from(self.delimiter)));
-            id.is_some_and(|id| text::is_long(id) || text::is_number(id) && cell.ends_with(b"\n"))
+    /// Looks for a header among the lines above the first one with an ID, if there is such a line.
+    /// Returns the table, and where its rows start.
+    pub fn under_header(
+        above: &[u8],
+        first: Option<&[u8]>,
+        field: Option<&str>,
+    ) -> Option<(Table, usize)> {
+        let is_named = |name: &String| {
+            field.map_or_else(|| ends_in_id(name), |field| folded(field) == folded(name))
         };
-        String::from_utf8_lossy(cell).lines().skip(1).any(is_row)
+        let has_words = |line: &[u8]| String::from_utf8_lossy(line).contains(char::is_alphanumeric);
+        let lines: Vec<_> =
+            text::lines(above).filter(|line| has_words(line.1)).take(MAX_HEADER_LINE).collect();
+        let rate = |index: usize, split: Split| {
+            let (start, line) = lines[index];
+            let names = split.cells(line);
+            let is_title = |name: &String| name.split_whitespace().count() > 4;
+            let words =
+                names.iter().filter(|name| name.starts_with(|c: char| !c.is_ascii_digit())).count();
+            let is_meant = names.iter().any(|name| is_named(name) && !is_title(name));
+            if names.len() < if is_meant && field.is_some() { 1 } else { 2 } {
+                return None;
+            }
+            let next = lines.get(index + 1).map(|line| line.1).or(first);
+            let row = split.cells(first.or(next)?);
+            let fits = row.len() == names.len();
+            let is_header = if split.is_spaces() {
+                let is_number = |cell: &String| value::holds(cell.as_bytes()) > Holds::Nothing;
+                fits && names.iter().zip(&row).any(|(name, cell)| is_named(name) && is_number(cell))
+            } else if is_meant {
+                // A row whose quoted cell goes on to the next line has no cells by itself.
+                fits || names.len() > 1 && split.cells(next?).len() != 1
+            } else {
+                fits && words > 1
+                    && row.iter().any(is_id)
+                    && !(names.iter().any(is_title) && row.iter().all(is_id))
+            };
+            let rank = (
+                !split.is_spaces() && names.len() > 1,
+                is_meant,
+                fits,
+                words,
+                std::cmp::Reverse(index),
+            );
+            is_header.then(|| (rank, Table::new(split, line, names, field), start + line.len()))
+        };
+        let all = (0..lines.len())
+            .flat_map(|index| SPLITS.into_iter().rev().map(move |split| (index, split)));
+        let best = all.filter_map(|(index, split)| rate(index, split)).max_by_key(|found| found.0);
+        best.map(|(_, table, start)| (table, start))
     }
 
-    /// Reads the rows, of which the first is on the tally's current line.
-    pub fn read<S: FnMut(Found) -> Outcome>(
-        mut self,
-        rows: impl Read,
-        tally: &mut Tally<S>,
-    ) -> Result<(), Stop> {
-        let (mut rows, mut row, first_line) =
-            (reader(rows, self.delimiter), csv::ByteRecord::new(), tally.line);
-        while rows.read_byte_record(&mut row).map_err(|cause| cause.to_string())? {
-            tally.line = first_line + row.position().map_or(0, |position| position.line() - 1);
-            if memchr::memchr(b'\n', row.as_slice()).is_some()
-                && row.iter().any(|cell| self.holds_a_row(cell))
+    /// A table whose columns have only their numbers.
+    pub fn without_header(row: &[u8], field: Option<&str>) -> Table {
+        let splits = SPLITS.into_iter().filter(|split| *split != Split::Drawn("  "));
+        let split = splits.clone().find(|split| split.cells(row).len() > 1).unwrap_or(SPLITS[0]);
+        let width =
+            split.cells(row).len().max(column_number(field).unwrap_or(0) + 1).min(MAX_COLUMNS);
+        Table { has_header: false, ..Table::new(split, row, vec![String::new(); width], field) }
+    }
+
+    /// A column's path is its name. Its number stands in for a missing name, and tells twins apart.
+    fn new(split: Split, line: &[u8], mut names: Vec<String>, field: Option<&str>) -> Table {
+        let is_bar = matches!(split, Split::Csv(b'|') | Split::Drawn("\u{2502}"));
+        let border = usize::from(
+            is_bar && (line.starts_with(b"|") || line.starts_with("\u{2502}".as_bytes())),
+        );
+        names.drain(..border.min(names.len()));
+        let mut uses = std::collections::HashMap::<_, u32>::new();
+        names.iter().for_each(|name| *uses.entry(name.as_str()).or_default() += 1);
+        let asked =
+            column_number(field).filter(|_| !field.is_some_and(|field| uses.contains_key(field)));
+        let path = |(name, number): (&String, usize)| match uses[name.as_str()] {
+            _ if name.is_empty() || asked == Some(number) => number.to_string(),
+            1 => name.clone(),
+            _ => format!("{number}.{name}"),
+        };
+        Table { split, border, paths: names.iter().zip(1..).map(path).collect(), has_header: true }
+    }
+
+    pub fn read(&mut self, text: &[u8], finder: &mut Finder) -> Result<usize, Fault> {
+        self.split.rows(text, |written, cells| self.row(written, cells, finder))
+    }
+
+    #[inline]
+    fn row(&mut self, written: &[u8], cells: Cells, finder: &mut Finder) -> Result<(), String> {
+        let before = finder.found.len();
+        if cells.1.len() != self.paths.len() + self.border
+            || memchr::memchr(b'\n', cells.0).is_some()
+        {
+            self.check_shape(written, cells, finder)?;
+        }
+        for (path, cell) in self.paths.iter().zip(cells.iter().skip(self.border)) {
+            finder.offer(path.as_bytes(), cell)?;
+        }
+        if finder.found.len() > before {
+            return Ok(());
+        }
+        // A second export may follow the first, with its columns in another order.
+        match finder.choice {
+            Some(choice)
+                if self.has_header
+                    && cells.names().any(|name| name == choice.path)
+                    && !cells.iter().any(is_id) =>
             {
-                return Err(Stop::Bad(
-                    "a quote opens here and takes in the rows after it: close it, or remove it"
-                        .into(),
-                ));
+                *self =
+                    Table::new(self.split, written, cells.names().collect(), finder.options.field);
             }
-            let cell = row.get(self.column).unwrap_or_default();
-            if let Some(id) = casflake::Id::from_digits(cell) {
-                tally.take(Found::Id(id))?;
-                continue;
-            }
-            let cell = String::from_utf8_lossy(cell);
-            // A total or a note under the table has words where the ID would be.
-            let is_words = !text::is_long(&cell)
-                && !text::bare(&cell).starts_with(|c: char| c.is_ascii_digit() || c == '-');
-            if is_words || !cell.contains(|c: char| c.is_ascii_digit()) {
-                match row.iter().position(|cell| {
-                    !self.name.is_empty() && cell.trim_ascii() == self.name.as_bytes()
-                }) {
-                    Some(column) => self.column = column,
-                    None => {
-                        tally.skipped +=
-                            u64::from(text::is_remark(&String::from_utf8_lossy(row.as_slice())))
-                    }
-                }
-            } else {
-                tally.take(text::value(&cell)?)?;
-            }
+            _ => finder.pass_over(cells.0),
         }
         Ok(())
     }
+
+    /// Refuses a row in which the chosen column may not be where the header has it.
+    #[cold]
+    fn check_shape(&self, written: &[u8], cells: Cells, finder: &Finder) -> Result<(), String> {
+        let chosen = finder
+            .choice
+            .and_then(|choice| self.paths.iter().position(|path| *path == choice.path));
+        let Some(column) = chosen.map(|column| column + self.border) else { return Ok(()) };
+        if let Split::Csv(delimiter) = self.split {
+            let is_row = |line: &[u8]| {
+                let mut cells = line.split(|c| *c == delimiter);
+                line.contains(&delimiter)
+                    && cells.nth(column).is_some_and(|cell| {
+                        is_id(cell)
+                            || value::is_digits(cell)
+                                && column + 1 + cells.count() == self.paths.len()
+                    })
+            };
+            if cells.iter().any(|cell| cell.split(|c| *c == b'\n').skip(1).any(is_row)) {
+                return Err(
+                    "a quote opens here and takes in the rows after it: close it, or remove it"
+                        .into(),
+                );
+            }
+        }
+        let (width, header) = (cells.1.len(), self.paths.len() + self.border);
+        let has_others =
+            || cells.iter().enumerate().any(|(index, cell)| index != column && is_id(cell));
+        let is_first =
+            column == self.border && !(self.split.is_spaces() && written.starts_with(b"    "));
+        let has_moved = match self.split.is_spaces() {
+            true => width != header && cells.iter().any(is_id),
+            false => {
+                cells.iter().skip(header).any(|cell| !cell.trim_ascii().is_empty()) && has_others()
+            }
+        };
+        if self.has_header && has_moved && !is_first {
+            return Err(format!(
+                "it has {width} cells and the header has {header}, so the ID's is in doubt: export the table as CSV, with quotes"
+            ));
+        }
+        Ok(())
+    }
+}
+
+pub fn column_number(field: Option<&str>) -> Option<usize> {
+    field?.parse::<u16>().ok().map(usize::from)
 }

@@ -1,0 +1,105 @@
+//! Gathers the IDs that a format's parser comes upon, and notes what it leaves.
+
+use super::{
+    Options,
+    fields::{Choice, Fields},
+    text,
+    value::{self, Found, Holds},
+};
+
+/// Where in the text something is wrong, and what.
+pub type Fault = (usize, String);
+
+/// What was seen beside the IDs.
+#[derive(Default)]
+pub struct Notes {
+    pub fields: Fields,
+    /// The words before the IDs taken from running text. Keys hold [`Holds::Id`].
+    pub labels: Fields,
+    /// Some running text had two IDs that were not one list.
+    pub is_crowded: bool,
+    /// A JSON record before the first ID had IDs in other fields only.
+    pub starts_with_others: bool,
+    /// Records with no ID, before the first ID and after it.
+    pub without_id: [u64; 2],
+}
+
+pub struct Finder<'a> {
+    pub options: &'a Options<'a>,
+    pub choice: Option<&'a Choice>,
+    /// Whether to note the fields that hold no IDs, too.
+    pub notes_all: bool,
+    pub found: Vec<Found>,
+    pub notes: Notes,
+}
+
+impl<'a> Finder<'a> {
+    pub fn new(options: &'a Options, choice: Option<&'a Choice>) -> Finder<'a> {
+        Finder { options, choice, notes_all: true, found: Vec::new(), notes: Notes::default() }
+    }
+
+    /// Takes the value if its field is the chosen one. Until the choice is final, all are noted.
+    #[inline]
+    pub fn offer(&mut self, path: &[u8], value: &[u8]) -> Result<(), String> {
+        if !self.choice.is_some_and(|choice| choice.is_final) {
+            self.note(path, value);
+        }
+        match self.choice {
+            Some(choice) if choice.path.as_bytes() == path => self.take(value),
+            _ => Ok(()),
+        }
+    }
+
+    #[inline]
+    fn note(&mut self, path: &[u8], value: &[u8]) {
+        // Once a likely field is chosen, only one with IDs can rival it.
+        let is_any = self.notes_all || self.options.field.is_some();
+        if is_any || value.len() > text::SHORTEST_RUN {
+            let holds = value::holds(value);
+            if is_any || holds > Holds::ShortNumber {
+                self.notes.fields.note(path, holds, 1);
+            }
+        }
+    }
+
+    /// Takes a value that stands where an ID belongs. Words are passed over, and bad numbers refused.
+    pub fn take(&mut self, value: &[u8]) -> Result<(), String> {
+        if let Some(id) = casflake::Id::from_digits(value) {
+            self.found.push(Found::Id(id));
+            return Ok(());
+        }
+        let (value, before) = (value::bare(value), self.found.len());
+        match value::parse(value) {
+            Some(found) => self.found.push(found),
+            None if value::is_damaged(value) => return Err(value::complaint(value)),
+            None => self.take_all_in(value)?,
+        }
+        let is_number = matches!(value, [b'0'..=b'9', ..] | [b'-', b'0'..=b'9', ..]);
+        let is_bad = is_number && self.found.len() == before && !value.contains(&b' ');
+        if is_bad { Err(value::complaint(value)) } else { Ok(()) }
+    }
+
+    /// Takes every ID in running text.
+    pub fn take_all_in(&mut self, text: &[u8]) -> Result<(), String> {
+        for (index, (label, continues, written, found)) in text::labelled(text).enumerate() {
+            self.found.push(found.ok_or_else(|| value::complaint(written))?);
+            let holds = if label.is_key { Holds::Id } else { Holds::TextWithId };
+            self.notes.labels.note(label.name, holds, 1);
+            self.notes.is_crowded |= index > 0 && !continues;
+        }
+        Ok(())
+    }
+
+    /// Counts a record that gave no ID, unless it is only a rule or a database client's count of rows.
+    pub fn pass_over(&mut self, record: &[u8]) {
+        let is_count = |word: &[u8]| word.starts_with(b"row") && record.len() < 64;
+        let mut words =
+            record.split(|c| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
+        if words
+            .next()
+            .is_some_and(|first| !(value::is_digits(first) && words.next().is_some_and(is_count)))
+        {
+            self.notes.without_id[usize::from(!self.found.is_empty())] += 1;
+        }
+    }
+}
