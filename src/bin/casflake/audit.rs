@@ -42,19 +42,20 @@ pub fn run(args: &Audit, out: &mut Out) -> Outcome {
     progress.finish_and_clear();
 
     remarks.into_iter().for_each(crate::warn);
-    let mut plausible = Plausible::new(args.format.layout);
-    // Numbers from a sequence have no time to judge.
-    if ids.len() < 2 || ids.last().is_some_and(|&highest| u64::from(highest) >= 1 << 40) {
-        ids.iter().for_each(|&id| plausible.check(id));
-        plausible.finish();
-    }
-
-    let duplicates = repeats(&ids).count() + repeats(&uuids).count();
+    let judge = || {
+        let mut plausible = Plausible::new(args.format.layout);
+        // Numbers from a sequence have no time to judge.
+        if ids.len() < 2 || ids.last().is_some_and(|&highest| u64::from(highest) >= 1 << 40) {
+            ids.chunk_by(PartialEq::eq).for_each(|same| plausible.check(same[0]));
+            plausible.finish();
+        }
+    };
+    let ((), duplicates) = rayon::join(judge, || repeats(&ids).count() + repeats(&uuids).count());
     let (json, total, mut describer) =
         (args.format.json, ids.len() + uuids.len(), Describer::new(&args.format));
     let mut report = || {
         let mut extra = String::new();
-        for (id, count) in repeats(&ids) {
+        for (id, count) in repeats(&ids).take(duplicates) {
             extra.clear();
             pair(json, "count", count, &mut extra);
             describer.write(id, &extra, out)?;

@@ -38,10 +38,15 @@ impl<'a> Finder<'a> {
         Finder { options, choice, notes_all: true, found: Vec::new(), notes: Notes::default() }
     }
 
+    /// The chosen field's path, once no other field needs a look.
+    pub fn only_path(&self) -> Option<&'a [u8]> {
+        self.choice.filter(|choice| choice.is_final).map(|choice| choice.path.as_bytes())
+    }
+
     /// Takes the value if its field is the chosen one. Until the choice is final, all are noted.
-    #[inline]
+    #[inline(always)]
     pub fn offer(&mut self, path: &[u8], value: &[u8]) -> Result<(), String> {
-        if !self.choice.is_some_and(|choice| choice.is_final) {
+        if self.only_path().is_none() {
             self.note(path, value);
         }
         match self.choice {
@@ -50,7 +55,6 @@ impl<'a> Finder<'a> {
         }
     }
 
-    #[inline]
     fn note(&mut self, path: &[u8], value: &[u8]) {
         // Once a likely field is chosen, only one with IDs can rival it.
         let is_any = self.notes_all || self.options.field.is_some();
@@ -63,11 +67,16 @@ impl<'a> Finder<'a> {
     }
 
     /// Takes a value that stands where an ID belongs. Words are passed over, and bad numbers refused.
+    #[inline]
     pub fn take(&mut self, value: &[u8]) -> Result<(), String> {
-        if let Some(id) = casflake::Id::from_digits(value) {
-            self.found.push(Found::Id(id));
-            return Ok(());
+        match casflake::Id::from_digits(value) {
+            Some(id) => self.found.push(Found::Id(id)),
+            None => self.take_other_form(value)?,
         }
+        Ok(())
+    }
+
+    fn take_other_form(&mut self, value: &[u8]) -> Result<(), String> {
         let (value, before) = (value::bare(value), self.found.len());
         match value::parse(value) {
             Some(found) => self.found.push(found),

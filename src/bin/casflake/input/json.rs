@@ -7,11 +7,18 @@ use super::{
     text,
     value::{self, Holds},
 };
-use jiter::{Jiter, JiterError, JiterErrorType, JsonErrorType as Syntax, Peek};
+use hifijson::{
+    Read, SliceLexer,
+    num::LexWrite as _,
+    str::{LexAlloc, LexWrite as _},
+    token::Lex,
+};
 
 const MAX_DEPTH: usize = 128;
 /// A longer key is cut short in its path.
 const MAX_KEY_LEN: usize = 200;
+const WORDS: [&str; 6] = ["null", "true", "false", "NaN", "Infinity", "-Infinity"];
+const NOT_JSON: &str = "this is not JSON: mend it, or read the input with --input log";
 
 #[derive(Clone, Default, PartialEq)]
 pub struct Json {
@@ -23,30 +30,15 @@ pub struct Json {
 #[derive(Clone, PartialEq)]
 struct Container {
     path_len: usize,
-    is_object: bool,
+    closer: u8,
     /// An array in an array. Its items are columns, named by their numbers.
     is_row: bool,
     items: usize,
 }
 
-enum Stop {
-    NeedsMore,
-    Syntax(JiterError),
-    Refused(String),
-}
-
-impl From<JiterError> for Stop {
-    fn from(error: JiterError) -> Stop {
-        match error.error_type {
-            JiterErrorType::JsonError(
-                Syntax::EofWhileParsingList
-                | Syntax::EofWhileParsingObject
-                | Syntax::EofWhileParsingString
-                | Syntax::EofWhileParsingValue,
-            ) => Stop::NeedsMore,
-            _ => Stop::Syntax(error),
-        }
-    }
+enum Step<'a> {
+    Bracket,
+    Value(&'a [u8]),
 }
 
 impl Json {
@@ -59,132 +51,159 @@ impl Json {
     }
 
     pub fn read(&mut self, text: &[u8], finder: &mut Finder) -> Result<usize, Fault> {
-        let mut at = 0;
+        let (mut lexer, mut record, mut before) = (SliceLexer::new(text), None, 0);
+        let place = |lexer: &SliceLexer| text.len() - lexer.as_slice().len();
         loop {
-            let (is_new, before) = (self.open.is_empty(), finder.found.len());
-            if is_new {
-                at += text[at..]
-                    .iter()
-                    .take_while(|c| matches!(c, b' ' | b'\t'..=b'\r' | b',' | b';'))
-                    .count();
-                at += assignment_len(&text[at..]);
-                let Some(&first) = text.get(at) else { return Ok(at) };
-                if first != b'{' && first != b'[' {
-                    let Some(len) = memchr::memchr2(b'\n', b'\r', &text[at..]) else {
-                        return Ok(at);
-                    };
-                    at += pass_over(&text[at..at + len], finder)
-                        .ok_or_else(|| (at, not_json("it is plain text")))?;
-                    continue;
+            if self.open.is_empty() {
+                lexer.skip_until(|c| !matches!(c, b' ' | b'\t'..=b'\r' | b',' | b';'));
+                lexer = SliceLexer::new(after_assignment(lexer.as_slice()));
+                (record, before) = (Some(place(&lexer)), finder.found.len());
+            }
+            lexer.eat_whitespace();
+            let at = place(&lexer);
+            match self.step(&mut lexer) {
+                Some(Step::Value(value)) => {
+                    finder.offer(&self.path, value).map_err(|why| (at, why))?
                 }
+                Some(Step::Bracket) if self.is_too_deep() => {
+                    return Err((at, format!("the JSON is nested more than {MAX_DEPTH} deep")));
+                }
+                Some(Step::Bracket) => {}
+                None if self.is_cut_short(lexer.as_slice()) => return Ok(at),
+                None => {
+                    // A line such as `[INFO] started` may stand among JSON lines.
+                    let end = record.and_then(|record| line_without_id(text, record));
+                    let end = end.filter(|&end| at <= end && finder.found.len() == before);
+                    lexer = SliceLexer::new(&text[end.ok_or_else(|| (at, NOT_JSON.into()))?..]);
+                    self.open.clear();
+                }
+            }
+            if self.open.is_empty() {
                 self.path.clear();
-                self.enter(first == b'{');
-            }
-            let (start, mut json) = (at, Jiter::new(&text[at..]).with_allow_inf_nan());
-            while !self.open.is_empty() {
-                match self.step(&mut json, text.len() - start, finder) {
-                    Ok(()) => at = start + json.current_index(),
-                    Err(Stop::NeedsMore) => return Ok(at),
-                    Err(Stop::Refused(why)) => return Err((start + json.current_index(), why)),
-                    Err(Stop::Syntax(error)) => {
-                        // A line such as `[INFO] started` may stand among JSON lines.
-                        let len = memchr::memchr2(b'\n', b'\r', &text[start..]);
-                        let len = len.filter(|&len| {
-                            is_new && error.index <= len && finder.found.len() == before
-                        });
-                        len.filter(|&len| {
-                            value::holds(&text[start..start + len]) <= Holds::ShortNumber
-                        })
-                        .map(|len| at = start + len)
-                        .ok_or_else(|| (start + error.index, not_json(error.error_type)))?;
-                        self.open.clear();
-                    }
+                if let Some(record) = record.filter(|_| finder.found.len() == before) {
+                    finder.pass_over(&text[record..place(&lexer)]);
+                    let is_early = before == 0 && finder.options.field.is_none();
+                    finder.notes.starts_with_others |=
+                        is_early && finder.notes.fields.best() == Holds::Id;
                 }
-            }
-            self.path.clear();
-            if is_new && finder.found.len() == before {
-                finder.pass_over(&text[start..at]);
-                let is_early = before == 0 && finder.options.field.is_none();
-                finder.notes.starts_with_others |=
-                    is_early && finder.notes.fields.best() == Holds::Id;
             }
         }
     }
 
-    fn enter(&mut self, is_object: bool) {
-        let is_row = !is_object && self.open.last().is_some_and(|outer| !outer.is_object);
-        self.open.push(Container { path_len: self.path.len(), is_object, is_row, items: 0 });
+    /// Whether a step that failed, with this much left, may only have lacked the text that follows.
+    fn is_cut_short(&self, rest: &[u8]) -> bool {
+        text::whole_lines(rest) == 0 && (self.open.is_empty() || rest.len() < "-Infinity".len())
     }
 
-    /// Moves past one plain value, or up to an opening bracket, or past a closing one. If the text
-    /// ends first, the step can be taken again from where it began.
-    #[inline]
-    fn step(&mut self, json: &mut Jiter, len: usize, finder: &mut Finder) -> Result<(), Stop> {
-        let (Some(inner), path) = (self.open.last_mut(), &mut self.path) else { return Ok(()) };
-        path.truncate(inner.path_len);
-        let next = if inner.is_object {
-            let key = if inner.items == 0 { json.known_object()? } else { json.next_key()? };
-            key.map(|key| extend(path, key.as_bytes())).map(|()| json.peek()).transpose()?
-        } else {
-            if inner.is_row {
-                extend(path, itoa::Buffer::new().format(inner.items + 1).as_bytes());
-            }
-            if inner.items == 0 { json.known_array()? } else { json.array_step()? }
-        };
-        let (Some(next), start) = (next, json.current_index()) else {
+    /// Moves past a bracket or a plain value. If the text is broken or at its end, the walk stays put.
+    #[inline(always)]
+    fn step<'a>(&mut self, lexer: &mut SliceLexer<'a>) -> Option<Step<'a>> {
+        let Some(inner) = self.open.last_mut() else { return self.enter(lexer, false) };
+        self.path.truncate(inner.path_len);
+        if lexer.expect(Read::peek_next, inner.closer).is_some() {
             self.open.pop();
-            return Ok(());
-        };
-        match next {
-            Peek::Object | Peek::Array => {
-                inner.items += 1;
-                self.enter(next == Peek::Object);
-                let why = || format!("the JSON is nested more than {MAX_DEPTH} deep");
-                return if self.is_too_deep() { Err(Stop::Refused(why())) } else { Ok(()) };
-            }
-            Peek::String => finder.offer(path, json.known_bytes()?),
-            _ => {
-                json.known_skip(next)?;
-                if json.current_index() == len {
-                    return Err(Stop::NeedsMore);
-                }
-                finder.offer(path, json.slice_to_current(start))
-            }
+            return Some(Step::Bracket);
         }
-        .map_err(Stop::Refused)?;
+        if inner.items > 0 {
+            lexer.expect(Read::peek_next, b',')?;
+        }
+        if inner.closer == b'}' {
+            lexer.expect(Lex::ws_peek, b'"')?;
+            let (quoted, (key, is_plain)) = (lexer.as_slice(), string(lexer)?);
+            match if is_plain { None } else { SliceLexer::new(quoted).str_string().ok() } {
+                Some(unescaped) => extend(&mut self.path, unescaped.as_bytes()),
+                None => extend(&mut self.path, key),
+            }
+            lexer.expect(Lex::ws_peek, b':')?;
+        } else if inner.is_row {
+            extend(&mut self.path, itoa::Buffer::new().format(inner.items + 1).as_bytes());
+        }
+        let value = match lexer.ws_peek()? {
+            b'{' | b'[' => {
+                inner.items += 1;
+                let is_in_array = inner.closer == b']';
+                return self.enter(lexer, is_in_array);
+            }
+            b'"' => string(lexer.discarded())?.0,
+            // A number at the end of the text may go on.
+            _ => number_or_word(lexer).filter(|_| !lexer.as_slice().is_empty())?,
+        };
         inner.items += 1;
-        Ok(())
+        Some(Step::Value(value))
+    }
+
+    #[inline]
+    fn enter(&mut self, lexer: &mut SliceLexer, is_in_array: bool) -> Option<Step<'static>> {
+        let closer = match lexer.peek_next()? {
+            b'{' => b'}',
+            b'[' => b']',
+            _ => return None,
+        };
+        let is_row = is_in_array && closer == b']';
+        self.open.push(Container { path_len: self.path.len(), closer, is_row, items: 0 });
+        lexer.take_next().map(|_| Step::Bracket)
     }
 }
 
-#[inline]
-fn extend(path: &mut Vec<u8>, key: &[u8]) {
-    // MongoDB wraps each number in an object.
-    if key.starts_with(b"$number") {
-        return;
+/// The rest of a string as it is written, and whether it has no escapes.
+#[inline(always)]
+fn string<'a>(lexer: &mut SliceLexer<'a>) -> Option<(&'a [u8], bool)> {
+    // The lexer goes byte by byte. This finds a quote, a backslash or a control character among eight.
+    const EACH: u64 = u64::MAX / 255;
+    let below = |word: u64, limit: u64| word.wrapping_sub(limit * EACH) & !word & (0x80 * EACH);
+    let mut text = lexer.as_slice();
+    let len = text.as_chunks().0.iter().enumerate().find_map(|(index, bytes)| {
+        let word = u64::from_le_bytes(*bytes);
+        let found = below(word ^ (0x02 * EACH), 0x21) | below(word ^ (0x5c * EACH), 1);
+        (found != 0).then(|| 8 * index + found.trailing_zeros() as usize / 8)
+    });
+    if let Some(len) = len.filter(|&len| text[len] == b'"') {
+        *lexer = SliceLexer::new(&text[len + 1..]);
+        return Some((&text[..len], true));
     }
-    if !path.is_empty() {
+    lexer.str_bytes(&mut text).ok().map(|()| (text, false))
+}
+
+#[inline(always)]
+fn number_or_word<'a>(lexer: &mut SliceLexer<'a>) -> Option<&'a [u8]> {
+    let text = lexer.as_slice();
+    let (digits, rest) = text.split_at(text.iter().take_while(|c| c.is_ascii_digit()).count());
+    if digits.is_empty() {
+        if let Some(word) = WORDS.iter().find(|word| text.starts_with(word.as_bytes())) {
+            return lexer.strip_prefix(word.as_bytes()).then_some(word.as_bytes());
+        }
+    } else if !matches!(rest, [b'.' | b'e' | b'E', ..]) {
+        *lexer = SliceLexer::new(rest);
+        return Some(digits);
+    }
+    lexer.num_bytes().validated().ok().map(|number| number.0)
+}
+
+#[inline(always)]
+fn extend(path: &mut Vec<u8>, key: &[u8]) {
+    if !path.is_empty() && !key.starts_with(b"$number") {
         path.push(b'.');
     }
-    // Records that are filed under their IDs share a path, as an array's items do.
-    let is_id = key.len() >= value::LONG && value::is_digits(key);
-    path.extend_from_slice(if is_id { b"*" } else { &key[..key.len().min(MAX_KEY_LEN)] });
+    path.extend_from_slice(match key {
+        // MongoDB wraps each number in an object.
+        [b'$', ..] if key.starts_with(b"$number") => b"",
+        // Records that are filed under their IDs share a path, as an array's items do.
+        [b'0'..=b'9', ..] if key.len() >= value::LONG && value::is_digits(key) => b"*",
+        _ => &key[..key.len().min(MAX_KEY_LEN)],
+    });
 }
 
-/// The length of a start such as `window.posts = `, if JSON follows it.
-fn assignment_len(text: &[u8]) -> usize {
-    let name = text.iter().take_while(|c| text::is_in_word(c) || b" $".contains(c)).count();
+/// Drops a start such as `window.posts = `, if JSON follows it.
+fn after_assignment(text: &[u8]) -> &[u8] {
+    let name = text.iter().take_while(|c| text::is_in_word(c) || matches!(c, b' ' | b'$')).count();
     match text[name..].strip_prefix(b"=").map(<[u8]>::trim_ascii_start) {
-        Some(rest @ [b'{' | b'[', ..]) => text.len() - rest.len(),
-        _ => 0,
+        Some(json @ [b'{' | b'[', ..]) => json,
+        _ => text,
     }
 }
 
-fn pass_over(line: &[u8], finder: &mut Finder) -> Option<usize> {
-    finder.pass_over(line);
-    (value::holds(line) <= Holds::ShortNumber).then_some(line.len())
-}
-
-fn not_json(cause: impl std::fmt::Display) -> String {
-    format!("this is not JSON ({cause}): mend it, or read the input with --input log")
+/// The end of the line that starts here, if nothing is lost by passing over it.
+fn line_without_id(text: &[u8], start: usize) -> Option<usize> {
+    let end = start + memchr::memchr2(b'\n', b'\r', &text[start..])?;
+    (value::holds(&text[start..end]) <= Holds::ShortNumber).then_some(end)
 }

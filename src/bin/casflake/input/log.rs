@@ -6,8 +6,10 @@ use super::{
 };
 
 pub fn read(text: &[u8], finder: &mut Finder) -> Result<usize, Fault> {
+    let has_colours = memchr::memchr(0x1b, text).is_some();
     for (at, line) in text::lines(text) {
-        let (line, before) = (text::without_colours(line), finder.found.len());
+        let line = if has_colours { text::without_colours(line) } else { line.into() };
+        let before = finder.found.len();
         match finder.options.field {
             Some(field) if field != "*" => offer_each(&line, field, finder),
             _ => finder.take_all_in(&line),

@@ -58,6 +58,8 @@ struct Reader<'a> {
     format: Format,
     choice: Option<Choice>,
     notes: Notes,
+    /// Empty lists, whose memory the next block uses again.
+    spares: Vec<Vec<Found>>,
     /// The count of lines read, of IDs, and of those that were negative.
     lines: usize,
     ids: u64,
@@ -83,8 +85,17 @@ pub fn read(
     let is_empty = blocks.has_ended && text.iter().all(|c| b" \t\r\n[],".contains(c));
     let (format, start) = format::detect(&text, options).map_err(refuse)?;
     let (lines, notes) = (count_lines(text.drain(..start).as_slice()), Notes::default());
-    let mut reader =
-        Reader { name, options, format, choice: None, notes, lines, ids: 0, overflowed: 0 };
+    let mut reader = Reader {
+        name,
+        options,
+        format,
+        choice: None,
+        notes,
+        spares: Vec::new(),
+        lines,
+        ids: 0,
+        overflowed: 0,
+    };
     let mut unread = 0;
     loop {
         // A long record is parsed anew with each block, so the blocks grow with it.
@@ -150,30 +161,37 @@ impl Reader<'_> {
             // The first block is noted in full, to say what was passed over.
             choice.iter_mut().for_each(|choice| choice.is_final = false);
         }
-        let parse = |format: &Format, piece: &[u8]| {
+        let parse = |format: &Format, piece: &[u8], found: Vec<Found>| {
             let (mut format, mut finder) = (format.clone(), Finder::new(options, choice.as_ref()));
-            finder.notes_all = is_first;
+            (finder.notes_all, finder.found) = (is_first, found);
             let result = format.read(piece, &mut finder);
             (format, finder, result.map(|len| (len, count_lines(&piece[..len]))))
         };
         // Each core guesses that its piece starts between records, with the parser as it is now. If a
-        // quoted cell or a document runs across a cut, the piece after it is parsed again.
+        // quoted cell or a document runs across a cut, the rest is parsed again.
         let (cuts, guessed) = (blocks::cuts(text), self.format.clone());
-        let guess = |cut: &[usize]| parse(&guessed, &text[cut[0]..cut[1]]);
+        let guess = |(cut, found): (&[usize], _)| parse(&guessed, &text[cut[0]..cut[1]], found);
+        let mut spares = std::mem::take(&mut self.spares);
+        spares.resize(cuts.len() - 1, Vec::new());
         let guesses: Vec<_> = match cuts.len() {
-            2 => vec![guess(&cuts)],
-            _ => cuts.par_windows(2).map(guess).collect(),
+            2 => cuts.windows(2).zip(spares).map(guess).collect(),
+            _ => cuts.par_windows(2).zip(spares).map(guess).collect(),
         };
         let mut done = 0;
         for (cut, guess) in cuts.windows(2).zip(guesses) {
             let is_right = done == cut[0] && self.format == guessed;
-            let (format, finder, result) =
-                if is_right { guess } else { parse(&self.format, &text[done..cut[1]]) };
+            let (format, mut finder, result) =
+                if is_right { guess } else { parse(&self.format, &text[done..], Vec::new()) };
             self.format = format;
             self.gather(&finder.found, finder.notes);
             sink(&finder.found)?;
+            finder.found.clear();
+            self.spares.push(finder.found);
             let (len, lines) = result.map_err(|fault| self.fault(&text[done..], fault))?;
             (done, self.lines) = (done + len, self.lines + lines);
+            if !is_right {
+                break;
+            }
         }
         self.choice = choice;
         self.choose_again().map_err(refuse)?;

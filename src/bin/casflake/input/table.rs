@@ -48,7 +48,7 @@ impl Split {
         text: &[u8],
         mut each: impl FnMut(&[u8], Cells) -> Result<(), String>,
     ) -> Result<usize, Fault> {
-        let (mut bytes, mut ends) = (vec![0; text.len()], vec![0; text.len().min(MAX_COLUMNS)]);
+        let (mut bytes, mut ends) = (vec![0; 1 << 10], vec![0; 64]);
         let mut row = |at: usize, written: &[u8], cells: Cells| {
             let blank = written.iter().take_while(|c| matches!(c, b'\n' | b'\r')).count();
             each(&written[blank..], cells).map_err(|why| (at + blank, why))
@@ -81,10 +81,16 @@ impl Split {
                 ReadRecordResult::Record => {
                     row(at, &text[at..at + len], Cells(&bytes[..filled], &ends[..count]))?
                 }
-                ReadRecordResult::OutputEndsFull => {
+                ReadRecordResult::InputEmpty | ReadRecordResult::End => return Ok(at),
+                _ if count == MAX_COLUMNS => {
                     return Err((at, format!("it has more than {MAX_COLUMNS} columns")));
                 }
-                _ => return Ok(at),
+                _ => {
+                    bytes.resize(bytes.len().max(2 * filled), 0);
+                    ends.resize(ends.len().max(2 * count).min(MAX_COLUMNS), 0);
+                    csv.reset();
+                    continue;
+                }
             }
             at += len;
         }
@@ -203,45 +209,52 @@ impl Table {
     }
 
     pub fn read(&mut self, text: &[u8], finder: &mut Finder) -> Result<usize, Fault> {
-        self.split.rows(text, |written, cells| self.row(written, cells, finder))
+        let (has_quotes, mut column) = (memchr::memchr(b'"', text).is_some(), self.column(finder));
+        self.split.rows(text, |written, cells| {
+            let before = finder.found.len();
+            if let Some(column) = column
+                && (cells.1.len() != self.paths.len() + self.border
+                    || has_quotes && memchr::memchr(b'\n', cells.0).is_some())
+            {
+                self.check_shape(written, cells, column)?;
+            }
+            match column.filter(|_| finder.only_path().is_some()) {
+                Some(column) => finder.take(cells.iter().nth(column).unwrap_or_default())?,
+                None => (self.paths.iter().zip(cells.iter().skip(self.border)))
+                    .try_for_each(|(path, cell)| finder.offer(path.as_bytes(), cell))?,
+            }
+            if finder.found.len() == before {
+                self.pass_over(written, cells, finder);
+                column = self.column(finder);
+            }
+            Ok(())
+        })
     }
 
-    #[inline]
-    fn row(&mut self, written: &[u8], cells: Cells, finder: &mut Finder) -> Result<(), String> {
-        let before = finder.found.len();
-        if cells.1.len() != self.paths.len() + self.border
-            || memchr::memchr(b'\n', cells.0).is_some()
+    /// Where the chosen field is among a row's cells.
+    fn column(&self, finder: &Finder) -> Option<usize> {
+        let path = &finder.choice?.path;
+        Some(self.border + self.paths.iter().position(|each| each == path)?)
+    }
+
+    /// A row with no ID may be the header of a second export, with its columns in another order.
+    fn pass_over(&mut self, written: &[u8], cells: Cells, finder: &mut Finder) {
+        let is_chosen =
+            |cell| finder.choice.is_some_and(|choice| choice.path.as_bytes() == value::bare(cell));
+        if self.has_header
+            && column_number(finder.options.field).is_none()
+            && cells.iter().any(is_chosen)
+            && !cells.iter().any(is_id)
         {
-            self.check_shape(written, cells, finder)?;
+            *self = Table::new(self.split, written, cells.names().collect(), finder.options.field);
+        } else {
+            finder.pass_over(written);
         }
-        for (path, cell) in self.paths.iter().zip(cells.iter().skip(self.border)) {
-            finder.offer(path.as_bytes(), cell)?;
-        }
-        if finder.found.len() > before {
-            return Ok(());
-        }
-        // A second export may follow the first, with its columns in another order.
-        match finder.choice {
-            Some(choice)
-                if self.has_header
-                    && cells.names().any(|name| name == choice.path)
-                    && !cells.iter().any(is_id) =>
-            {
-                *self =
-                    Table::new(self.split, written, cells.names().collect(), finder.options.field);
-            }
-            _ => finder.pass_over(cells.0),
-        }
-        Ok(())
     }
 
     /// Refuses a row in which the chosen column may not be where the header has it.
     #[cold]
-    fn check_shape(&self, written: &[u8], cells: Cells, finder: &Finder) -> Result<(), String> {
-        let chosen = finder
-            .choice
-            .and_then(|choice| self.paths.iter().position(|path| *path == choice.path));
-        let Some(column) = chosen.map(|column| column + self.border) else { return Ok(()) };
+    fn check_shape(&self, written: &[u8], cells: Cells, column: usize) -> Result<(), String> {
         if let Split::Csv(delimiter) = self.split {
             let is_row = |line: &[u8]| {
                 let mut cells = line.split(|c| *c == delimiter);

@@ -6,6 +6,13 @@ use std::{borrow::Cow, ops::Range};
 /// The last group of a UUID. Every form of ID has this many letters and digits in a row.
 pub const SHORTEST_RUN: usize = 12;
 const UUID_LEN: usize = 36;
+static IS_IN_RUN: [bool; 256] = {
+    let (mut table, mut c) = ([false; 256], 0);
+    while c < 128 {
+        (table[c], c) = ((c as u8).is_ascii_alphanumeric(), c + 1);
+    }
+    table
+};
 
 /// Each line that has an end and is not empty, with where it starts. LF, CRLF and CR end a line.
 pub fn lines(text: &[u8]) -> impl Iterator<Item = (usize, &[u8])> + Clone {
@@ -35,13 +42,13 @@ pub fn ids(text: &[u8]) -> impl Iterator<Item = (Range<usize>, Option<Found>)> {
         loop {
             // Looking from the far end of a window skips most of the text.
             let window = text.get(at..at + SHORTEST_RUN)?;
-            if let Some(gap) = window.iter().rposition(|c| !c.is_ascii_alphanumeric()) {
+            if let Some(gap) = window.iter().rposition(|&c| !IS_IN_RUN[usize::from(c)]) {
                 at += gap + 1;
                 continue;
             }
             let start = at;
             at += SHORTEST_RUN;
-            at += text[at..].iter().take_while(|c| c.is_ascii_alphanumeric()).count();
+            at += text[at..].iter().take_while(|&&c| IS_IN_RUN[usize::from(c)]).count();
             if let Some(id) = id_at(text, start..at) {
                 return Some(id);
             }
