@@ -29,7 +29,7 @@ fn lose_writes<T>(
 }
 
 on_servers!([postgres: Postgres, mariadb: MariaDb, mysql: MySql] [a_dump_is_restored a_snapshot_is_restored the_table_is_dropped]);
-on_servers!([redis: Redis, valkey: Valkey] [it_restarts_from_an_old_snapshot it_fails_over_and_back]);
+on_servers!([redis: Redis, valkey: Valkey] [it_restarts_from_an_old_snapshot it_fails_over_and_back a_generator_leaves_a_demoted_primary]);
 
 fn a_dump_is_restored(server: Server) {
     // In one step, since a running generator would make the table between its dropping and its making.
@@ -188,6 +188,21 @@ pub fn follow(replica: &Server, primary: &Server) {
     });
 }
 
+/// Nothing closes its connection, and its grant is too short to hide a renewal that fails.
+fn a_generator_leaves_a_demoted_primary(first: Server) {
+    let (second, address) = (server(first.kind).unwrap(), Proxy::to(first.port));
+    follow(&second, &first);
+    let url = first.kind.url(address.port);
+    Generator::builder().init(&url).unwrap();
+    let ids = Generator::builder().worker(3).open(&url).unwrap();
+    let before = ids.next_id().unwrap();
+    second.execute("REPLICAOF NO ONE");
+    address.server_port.store(second.port, Relaxed);
+    follow(&first, &second);
+    std::thread::sleep(ms(2500));
+    assert!(eventually(|| ids.next_id().ok()) > before);
+}
+
 fn it_fails_over_and_back(first: Server) {
     let (second, address) = (server(first.kind).unwrap(), Proxy::to(first.port));
     follow(&second, &first);
@@ -195,11 +210,10 @@ fn it_fails_over_and_back(first: Server) {
     second.execute("REPLICAOF NO ONE");
     fleet.work();
     address.server_port.store(second.port, Relaxed);
-    first.execute("CLIENT KILL TYPE normal");
+    follow(&first, &second);
     fleet.survives_loss("a Redis failover", WritesLost);
     fleet.closed_is_stopped();
 
-    follow(&first, &second);
     first.execute("REPLICAOF NO ONE\nCONFIG SET repl-backlog-ttl 1");
     eventually(|| {
         first.execute("INFO replication").contains("repl_backlog_active:0").then_some(())

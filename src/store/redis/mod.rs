@@ -12,12 +12,10 @@ use super::{
     note::unreadable,
     url::StoreUrl,
 };
-use crate::{
-    Result,
-    error::{ensure, error},
-};
+use crate::{Result, error::error};
 use redis::{Cmd, FromRedisValue, RedisError, Value, cmd};
 use route::{Route, Session};
+use std::io;
 
 const HASH: &str = "casflake";
 
@@ -56,6 +54,13 @@ struct Info {
 
 fn field<'a>(section: &'a str, name: &str) -> &'a str {
     section.split_once(name).and_then(|(_, rest)| rest.split('\r').next()).unwrap_or_default()
+}
+
+/// Whether one of the answers is this section of `INFO`, and holds these words.
+fn info_says(answers: &[Value], heading: &str, words: &str) -> bool {
+    answers.iter().any(|answer| {
+        matches!(answer, Value::BulkString(text) if text.starts_with(heading.as_bytes()) && String::from_utf8_lossy(text).contains(words))
+    })
 }
 
 impl Info {
@@ -109,9 +114,19 @@ impl RedisStore {
     fn run(&self, commands: &[Cmd], may_repeat: bool) -> Result<Vec<Value>> {
         let outcome = self.connections.with(may_repeat, |idle| {
             let outcome = self.route.exchange(idle, commands);
-            let (mut session, answers) = outcome.map_err(|cause| Failure { was_stale: cause.is_io_error() && !cause.is_timeout(), cause })?;
-            let is_cluster = |answer: &Value| matches!(answer, Value::BulkString(text) if text.starts_with(b"# Server") && text.windows(13).any(|words| words == b"_mode:cluster"));
-            if !session.knows_cluster() && answers.iter().any(is_cluster) {
+            let (mut session, answers) = outcome.map_err(|cause| Failure {
+                was_stale: cause.is_io_error() && !cause.is_timeout(),
+                cause,
+            })?;
+            if info_says(&answers, "# Replication", "\nrole:slave") {
+                // It would answer reads for ever, while the address may lead to the primary by now.
+                self.route.leave(session);
+                let cause = io::Error::other(
+                    "it is a replica: wait for the failover to end, or name the primary",
+                );
+                return Err(Failure { cause: cause.into(), was_stale: true });
+            }
+            if !session.knows_cluster() && info_says(&answers, "# Server", "_mode:cluster") {
                 self.route.learn_cluster(&mut session);
             }
             Ok((session, answers))
@@ -136,12 +151,6 @@ impl RedisStore {
         let mut answers = self.run(&commands, true)?;
         let (server, replication) = self.parse(answers.split_off(commands.len() - 2))?;
         let info = Info { server, replication };
-        ensure!(
-            field(&info.replication, "\nrole:") != "slave",
-            StoreUnavailable,
-            "{} is a replica: wait for the failover to end, or name the primary",
-            self.name
-        );
         if info.identity() == "/" {
             return Err(error!(StoreUnavailable, "{} gives no run_id and no master_replid, so a failover there could not be seen: use another store", self.name).lasting());
         }

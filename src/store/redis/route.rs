@@ -138,7 +138,7 @@ impl Route {
             {
                 Some((host, port)) => self.try_first(session.sibling(host, port)),
                 None => {
-                    self.try_last(&session.address);
+                    self.leave(session);
                     return Err(cause);
                 }
             }
@@ -220,8 +220,9 @@ impl Route {
         addresses.insert(0, address);
     }
 
-    fn try_last(&self, address: &Address) {
-        lock(&self.addresses).sort_by_key(|other| other == address);
+    /// Closes the session, and puts its server last among those to try.
+    pub fn leave(&self, session: Session) {
+        lock(&self.addresses).sort_by_key(|other| *other == session.address);
     }
 }
 
