@@ -19,6 +19,8 @@ pub(in crate::store) trait Dialect: sqlx::Database {
 
     /// A query whose one value is 1 if the server takes writes.
     const IS_WRITABLE: &str;
+    /// A query that gives one row, of [`link::REPLICA_ROW`], if the server's data may lag behind another's.
+    const IF_REPLICA: &str;
 
     fn options(url: url::Url) -> Result<link::Options<Self>>;
 

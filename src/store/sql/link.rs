@@ -27,6 +27,8 @@ pub(super) type Outcome<T = Answer> = Result<T, sqlx::Error>;
 
 /// The limit on ending what a timeout left behind.
 const CLEAN_UP_TIMEOUT: Duration = Duration::from_secs(2);
+/// What [`Dialect::IF_REPLICA`] answers. No key is like it.
+pub(super) const REPLICA_ROW: &str = "\treplica";
 
 #[derive(Default)]
 pub(in crate::store) struct Answer {
@@ -159,6 +161,10 @@ impl<D: Dialect> Link<D> {
                 drop(session.connection);
                 let _ = finish(CLEAN_UP_TIMEOUT, self.connect());
                 Err(cause)
+            }
+            // The connection is dropped too, since the address may lead to the primary by now.
+            Ok(answer) if answer.rows.iter().any(|row| row == &[REPLICA_ROW]) => {
+                Err(io::Error::other("it is a replica, or read-only: wait for the failover to end, or name the primary").into())
             }
             outcome => outcome.map(|answer| (session, answer)),
         }

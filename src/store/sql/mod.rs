@@ -182,13 +182,15 @@ impl<D: Dialect> SqlStore<D> {
 
     /// Statements for the records under `keys`, and for the server's row with the identity of `subject`.
     /// In that order, the table is locked against being made or replaced before its identity is read.
+    /// The server's role is asked each time, since it can change under a connection, or behind a pooler.
     fn select(&self, table: &str, subject: &str, keys: &[impl AsRef<str>]) -> String {
         let keys: Vec<_> = keys.iter().map(|key| D::literal(key.as_ref())).collect();
         format!(
-            "SELECT name, value, token, note, format FROM {table} WHERE name IN ({}); SELECT '{SERVER_ROW}', {}, 0, {}, {FORMAT};{}",
+            "SELECT name, value, token, note, format FROM {table} WHERE name IN ({}); SELECT '{SERVER_ROW}', {}, 0, {}, {FORMAT};{}{}",
             if keys.is_empty() { "NULL".into() } else { keys.join(",") },
             D::CLOCK,
             D::identity(subject),
+            D::IF_REPLICA,
             if self.has_no_rival.load(Relaxed) { "" } else { D::RIVAL_TABLES }
         )
     }

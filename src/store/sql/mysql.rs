@@ -15,6 +15,13 @@ use sqlx::{
 
 connect_to_sqlx!(MySql);
 
+/// An expression. A server is demoted by `read_only`, and Aurora's readers have `innodb_read_only`.
+macro_rules! is_writable {
+    () => {
+        "(@@read_only IN ('0', 'OFF') AND @@innodb_read_only = 0)"
+    };
+}
+
 fn made(table: &str) -> String {
     format!(
         "(SELECT CONCAT_WS('/', UNIX_TIMESTAMP(create_time), IFNULL(engine, 'view')) FROM information_schema.tables WHERE table_schema = DATABASE() AND table_name = '{table}')"
@@ -39,7 +46,9 @@ impl Dialect for MySql {
     const INSERT: (&str, &str) = ("INSERT IGNORE INTO", "");
     const NO_SUCH_TABLE: &str = "42S02";
 
-    const IS_WRITABLE: &str = "SELECT @@read_only IN ('0', 'OFF')";
+    const IS_WRITABLE: &str = concat!("SELECT ", is_writable!());
+    const IF_REPLICA: &str =
+        concat!("SELECT '\treplica' FROM DUAL WHERE NOT ", is_writable!(), ";");
     const RIVAL_TABLES: &str = "";
 
     fn options(mut url: url::Url) -> Result<MySqlConnectOptions> {
@@ -149,12 +158,14 @@ impl Dialect for MySql {
     }
 
     /// The update commits by itself, and the table's part of the identity, which is slow to read, is left out.
-    /// `MAX` gives a row even if there is no guard.
+    /// `MAX` gives a row even if there is no guard. A read-only server, which still lets an administrator
+    /// write, gives no total.
     fn quick_add(table: &str, key: &str, amount: u64, guard_key: &str) -> Script {
         let (key, guard_key) = (Self::literal(key), Self::literal(guard_key));
         let text = format!(
             "UPDATE {table} SET value = LAST_INSERT_ID(value + {amount}) WHERE name = {key}; \
-             SELECT MAX(name), MAX(value), MAX(token), MAX(note), MAX(format), IF(ROW_COUNT() = 1, LAST_INSERT_ID(), NULL), @casflake_run FROM {table} WHERE name = {guard_key}"
+             SELECT MAX(name), MAX(value), MAX(token), MAX(note), MAX(format), IF(ROW_COUNT() = 1 AND {}, LAST_INSERT_ID(), NULL), @casflake_run FROM {table} WHERE name = {guard_key}",
+            is_writable!()
         );
         Script { text, prepared: None }
     }

@@ -40,6 +40,7 @@ impl Dialect for Postgres {
     const NO_SUCH_TABLE: &str = "42P01";
 
     const IS_WRITABLE: &str = "SELECT (current_setting('transaction_read_only') = 'off')::int";
+    const IF_REPLICA: &str = "SELECT '\treplica' WHERE pg_is_in_recovery();";
     /// A search path in the URL is a choice. Any other was made by a default, and may differ by role.
     const RIVAL_TABLES: &str = "SELECT count(*), string_agg(relnamespace::regnamespace::text, ' and ') FROM pg_class \
         WHERE relname = 'casflake_records' AND relkind = 'r' HAVING CASE WHEN count(*) > 1 \
