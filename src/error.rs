@@ -1,3 +1,4 @@
+use crate::store::password::may_hold_a_password;
 use std::{fmt, sync::Arc, time::Duration};
 
 /// The result of a call that can fail.
@@ -170,14 +171,6 @@ pub(crate) fn quoted(text: &str) -> String {
         Some((cut, _)) => format!("{:?}...", &text[..cut]),
         None => format!("{text:?}"),
     }
-}
-
-pub(crate) fn may_hold_a_password(text: &str) -> bool {
-    let has_login = text.split_once("//").is_some_and(|(_, rest)| rest.contains('@'));
-    has_login
-        || ["password=", "pass=", "pwd="]
-            .iter()
-            .any(|word| text.to_ascii_lowercase().contains(word))
 }
 
 /// Shows a span of milliseconds as people say it, such as `2h 5m`.

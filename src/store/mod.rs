@@ -11,6 +11,7 @@ mod file;
 mod lineage;
 pub(crate) mod memory;
 pub(crate) mod note;
+pub(crate) mod password;
 #[cfg(feature = "redis")]
 mod redis;
 #[cfg(any(feature = "postgres", feature = "mysql"))]
@@ -34,8 +35,9 @@ pub(crate) use lineage::Change;
 
 use crate::{
     Result,
-    error::{ensure, may_hold_a_password, quoted},
+    error::{ensure, quoted},
 };
+use password::may_hold_a_password;
 use std::sync::Arc;
 
 /// The highest value or token that a store must hold.

@@ -1,6 +1,6 @@
 //! From what a caller passes to `open`, to a store.
 
-use super::{Store, file::FileStore};
+use super::{Store, file::FileStore, password::sets_a_password};
 use crate::{
     Result,
     error::{ensure, error},
@@ -59,8 +59,10 @@ fn check_path(path: &Path) -> Result<()> {
         !is_drive && (is_port || text.contains('@') || schemes.contains(&start))
     });
     let is_host = first_part == "localhost" || first_part.parse::<std::net::IpAddr>().is_ok();
-    let has_settings =
-        text.starts_with("host=") || ["password=", "pwd="].iter().any(|word| text.contains(word));
+    // A folder that exists may have any name.
+    let unproven = path.file_name().filter(|_| path.parent().is_some_and(Path::is_dir));
+    let has_settings = text.starts_with("host=")
+        || sets_a_password(&unproven.unwrap_or(path.as_os_str()).to_string_lossy());
     let is_variable = first_part.starts_with('$')
         || first_part.len() > 2 && first_part.starts_with('%') && first_part.ends_with('%');
     let is_server =

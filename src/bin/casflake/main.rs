@@ -8,8 +8,11 @@ mod generate;
 mod input;
 mod log;
 mod manage;
+#[path = "../../store/password.rs"]
+mod password;
 mod plausible;
 mod range;
+mod redact;
 mod resume;
 mod serve;
 mod status;
@@ -17,6 +20,7 @@ mod status;
 use args::{Cli, Command};
 use clap::{CommandFactory, Parser};
 use failure::{Failure, Outcome};
+use redact::without_secrets;
 use std::{
     io::{self, BufWriter, StdoutLock, Write},
     process::ExitCode,
@@ -82,24 +86,8 @@ fn exit_with(error: &clap::Error) -> ! {
     if shown == message {
         error.exit();
     }
-    let _ = write!(io::stderr(), "{shown}");
+    // A parser's complaint may quote a piece of the argument.
+    let cause = std::error::Error::source(error).map(|cause| without_secrets(format!(": {cause}")));
+    let _ = write!(io::stderr(), "{}", shown.replace(&cause.unwrap_or_default(), ""));
     std::process::exit(error.exit_code());
-}
-
-/// Takes out any argument that may hold a password, such as a URL in the wrong place.
-fn without_secrets(message: String) -> String {
-    let arguments: Vec<_> =
-        std::env::args_os().map(|text| text.to_string_lossy().into_owned()).collect();
-    let values = arguments.iter().map(|text| match text.split_once('=') {
-        Some((option, value)) if option.starts_with("--") => value,
-        _ if text.starts_with('-') && !text.starts_with("--") => text.get(2..).unwrap_or(text),
-        _ => text,
-    });
-    let has_login = |text: &str| {
-        text.split_once('@')
-            .is_some_and(|(login, _)| login.contains(':') && !login.contains("time:"))
-    };
-    let secrets =
-        values.filter(|text| has_login(text) || text.to_ascii_lowercase().contains("password="));
-    secrets.fold(message, |message, secret| message.replace(secret, "(a URL, not shown)"))
 }
