@@ -77,7 +77,7 @@ pub enum WorkerState {
 
 /// With the workers that have marks, within `range` and the layout that the store records.
 pub(super) fn inspect(store: &dyn Store, keys: &Keys, range: Range<u64>) -> Result<StoreStatus> {
-    let snapshot = store::read(store, &[keys.header()])?;
+    let snapshot = store::peek(store, &[keys.header()])?;
     let (identity, wall_ms) = (&snapshot.identity, unix_ms(&SystemClock));
     let now_ms = snapshot.unix_ms.unwrap_or(wall_ms);
     let mut found = snapshot.records[0]
@@ -137,7 +137,7 @@ fn list(
     workers.sort_unstable();
     let mut found = Vec::new();
     for workers in workers.chunks(1024) {
-        let marks = store::read(
+        let marks = store::peek(
             store,
             &workers.iter().map(|&worker| keys.worker(worker)).collect::<Vec<_>>(),
         )?

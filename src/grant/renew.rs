@@ -74,6 +74,13 @@ impl Pacing {
         layout.ticks.start_ms(layout.ticks.at(mark_ms).min(layout.end_tick())).min(MAX_VALUE)
     }
 
+    /// Whether what is left of a grant is needed for a retry, and for a renewal that must mend the store.
+    pub fn is_running_out(&self, held: &Held, now_ms: u64) -> bool {
+        const LEAST_RESERVE_MS: u64 = 1_000;
+        let reserve_ms = (held.end_ms.saturating_sub(held.confirmed_ms) / 4).max(LEAST_RESERVE_MS);
+        held.end_ms.saturating_sub(now_ms) < reserve_ms + 8 * self.round_trip_ms
+    }
+
     /// Notes a grant from now until `end_ms`, and returns when to renew it: when a quarter has gone, or
     /// sooner if the renewal needs the time. A fleet's standby workers wait longer, to spare the store.
     pub fn granted(&mut self, terms: &Terms, now_ms: u64, end_ms: u64, is_long: bool) -> u64 {

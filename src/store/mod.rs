@@ -186,6 +186,16 @@ pub trait Store: Send + Sync + 'static {
         false
     }
 
+    /// Like [`read`](Self::read), but makes no table. The identity is empty if there is none.
+    #[doc(hidden)]
+    fn peek(&self, keys: &[String]) -> Result<Snapshot> {
+        self.read(keys)
+    }
+
+    /// Lets the next call make a dropped table again at once.
+    #[doc(hidden)]
+    fn stop_waiting_for_restore(&self) {}
+
     /// The identity as format 1 wrote it, where that differs.
     #[doc(hidden)]
     fn format_1_identity(&self, _: Option<Table>) -> Result<Option<String>> {
@@ -200,7 +210,15 @@ pub trait Store: Send + Sync + 'static {
 
 /// [`Store::read`], checked to have an answer for each key.
 pub(crate) fn read(store: &dyn Store, keys: &[String]) -> Result<Snapshot> {
-    let snapshot = store.read(keys)?;
+    checked(store, keys, store.read(keys)?)
+}
+
+/// The same for [`Store::peek`].
+pub(crate) fn peek(store: &dyn Store, keys: &[String]) -> Result<Snapshot> {
+    checked(store, keys, store.peek(keys)?)
+}
+
+fn checked(store: &dyn Store, keys: &[String], snapshot: Snapshot) -> Result<Snapshot> {
     ensure!(
         snapshot.records.len() == keys.len(),
         StoreDamaged,

@@ -32,7 +32,7 @@ on_servers!([postgres: Postgres, mariadb: MariaDb, mysql: MySql] [a_dump_is_rest
 on_servers!([redis: Redis, valkey: Valkey] [it_restarts_from_an_old_snapshot it_fails_over_and_back a_generator_leaves_a_demoted_primary]);
 
 fn a_dump_is_restored(server: Server) {
-    // In one step, since a running generator would make the table between its dropping and its making.
+    // In one step, since a generator with a short grant cannot wait for the table to be made again.
     let restore = |server: &mut Server, dump: String| {
         let begin = if server.kind == Kind::Postgres { "BEGIN;" } else { "" };
         let into_draft = dump.replace("`casflake_records`", "`draft`");

@@ -61,6 +61,7 @@ mod events;
 mod forgetting;
 mod harmless;
 mod outages;
+mod restores;
 mod routes;
 mod runbook;
 mod serve;

@@ -29,6 +29,7 @@ impl Keeper {
     ///
     /// Only a generator that is being opened passes a `watch`, and only it may skip ahead to a mark.
     pub fn claim(&mut self, mut watch: Option<&mut Watch>) -> Result<Progress> {
+        self.store.stop_waiting_for_restore();
         let (ordinary, all) = (self.terms.ordinary_workers(), self.terms.workers.clone());
         for (ordinary_marks, standby_marks) in SAMPLES {
             let mut workers =

@@ -24,6 +24,9 @@ impl Keeper {
         match self.held.clone() {
             Some(_) if !due => Ok(reading.until(self.renew_at_ms) + SOON),
             Some(held) => {
+                if self.pacing.is_running_out(&held, reading.now_ms()) {
+                    self.store.stop_waiting_for_restore();
+                }
                 // Stays due until it succeeds.
                 self.renew_at_ms = 0;
                 self.renew(held).map(|()| SOON)
@@ -91,7 +94,7 @@ impl Keeper {
     pub(super) fn release(&mut self, held: &Held, unused_ms: u64) -> Result<()> {
         let keys: Vec<_> =
             self.terms.block(held.worker).map(|worker| self.terms.keys.worker(worker)).collect();
-        let marks = store::read(&*self.store, &keys)?.records;
+        let marks = store::peek(&*self.store, &keys)?.records;
         if marks.iter().all(|mark| Holder::of(mark) == Holder::Claim(&held.note)) {
             let swaps =
                 self.swaps(held.worker, &marks, unused_ms.min(held.mark_ms), Holder::Nobody);

@@ -3,6 +3,7 @@
 //! Statements go as plain text, with no prepared statement and no session state, so that PgBouncer
 //! in transaction mode can carry them. Every string in them is written in hexadecimal.
 
+mod absence;
 mod dialect;
 mod link;
 #[cfg(feature = "mysql")]
@@ -23,6 +24,7 @@ use crate::{
     error::{ensure, error},
     sync::lock,
 };
+use absence::Absence;
 use dialect::Dialect;
 use link::{Answer, Link, Outcome, has_code};
 use std::{
@@ -65,6 +67,7 @@ pub(super) struct SqlStore<D: Dialect> {
     /// How to name casflake's table, which may be in another role's schema.
     table: Mutex<String>,
     has_no_rival: AtomicBool,
+    absence: Absence,
     /// The identity of casflake's table at the last full read, and when that was.
     last_identity: Mutex<Option<(String, Instant)>>,
 }
@@ -82,6 +85,7 @@ struct Rows {
 /// What to do if casflake's table is missing.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Missing {
+    /// Makes it, once a restore has had its time.
     Create,
     Leave,
 }
@@ -107,6 +111,7 @@ impl<D: Dialect> SqlStore<D> {
             link,
             table: Mutex::new(TABLE.into()),
             has_no_rival: AtomicBool::new(false),
+            absence: Absence::default(),
             last_identity: Mutex::default(),
         }
     }
@@ -128,8 +133,15 @@ impl<D: Dialect> SqlStore<D> {
             || self.link.run(&[begin, &statements(&self.table()), D::END].concat(), may_repeat);
         let mut outcome = attempt()?;
         if has_code(&outcome, D::NO_SUCH_TABLE) {
+            // The missing one may be another system's.
+            let is_own = outcome.as_ref().is_err_and(|cause| cause.to_string().contains(TABLE));
+            let creates = is_own && missing == Missing::Create;
+            if creates {
+                self.absence.note_no_table();
+                self.wait_for_restore()?;
+            }
             // Racing to make it can fail too, so only the second try says whether that matters.
-            let create = (missing == Missing::Create).then(|| schema(D::DIALECT));
+            let create = creates.then(|| schema(D::DIALECT));
             let found = self.link.run(&D::find_table(create.as_deref()), false)?;
             let rows = found.as_ref().map_or(&[][..], |answer| &answer.rows);
             *lock(&self.table) =
@@ -152,6 +164,17 @@ impl<D: Dialect> SqlStore<D> {
             }
         }
         self.explain(outcome).map(Some)
+    }
+
+    /// Fails for as long as a restore may be making or filling casflake's table.
+    fn wait_for_restore(&self) -> Result<()> {
+        ensure!(
+            !self.absence.may_be_a_restore(),
+            StoreUnavailable,
+            "the table {TABLE} on {} was dropped, perhaps by a restore: wait, and casflake makes it again if nothing else does",
+            self.name
+        );
+        Ok(())
     }
 
     fn explain(&self, outcome: Outcome) -> Result<Answer> {
@@ -239,6 +262,9 @@ impl<D: Dialect> SqlStore<D> {
         let Record { value: unix_ms, note: identity, .. } = server.ok_or_else(|| {
             error!(StoreUnavailable, "{} did not say when it started: let this user read the status variable Uptime, and keep each connection on one server", self.name)
         })?;
+        if !records.is_empty() {
+            self.absence.note_records();
+        }
         if subject == TABLE {
             *lock(&self.last_identity) = Some((identity.clone(), Instant::now()));
         }
@@ -246,6 +272,24 @@ impl<D: Dialect> SqlStore<D> {
             return Err(error!(Config, "the table {subject} on {} {flaw}", self.name));
         }
         Ok(Rows { unix_ms, identity, records, others })
+    }
+
+    fn snapshot(&self, keys: &[String], missing: Missing) -> Result<Snapshot> {
+        let select = |table: &str| self.select(table, table, keys);
+        let Some(answer) = self.run(D::BEGIN_READ, select, true, missing)? else {
+            let clock = self.ask(&format!("{}SELECT {}", D::IF_REPLICA, D::CLOCK))?.concat();
+            return Ok(Snapshot {
+                records: vec![None; keys.len()],
+                unix_ms: clock.parse().ok(),
+                identity: String::new(),
+            });
+        };
+        let Rows { unix_ms, identity, records, .. } = self.rows(answer, TABLE)?;
+        Ok(Snapshot {
+            records: keys.iter().map(|key| records.get(key).cloned()).collect(),
+            unix_ms: Some(unix_ms),
+            identity,
+        })
     }
 
     /// An addition between two heartbeats, which read the whole identity. A table that was restored since
@@ -293,19 +337,20 @@ impl<D: Dialect> Store for SqlStore<D> {
     }
 
     fn read(&self, keys: &[String]) -> Result<Snapshot> {
-        let answer = self.run(
-            D::BEGIN_READ,
-            |table| self.select(table, table, keys),
-            true,
-            Missing::Create,
-        )?;
-        let Rows { unix_ms, identity, records, .. } =
-            self.rows(answer.unwrap_or_default(), TABLE)?;
-        Ok(Snapshot {
-            records: keys.iter().map(|key| records.get(key).cloned()).collect(),
-            unix_ms: Some(unix_ms),
-            identity,
-        })
+        let snapshot = self.snapshot(keys, Missing::Create)?;
+        // A reader that finds nothing goes on to write.
+        if !keys.is_empty() {
+            self.wait_for_restore()?;
+        }
+        Ok(snapshot)
+    }
+
+    fn peek(&self, keys: &[String]) -> Result<Snapshot> {
+        self.snapshot(keys, Missing::Leave)
+    }
+
+    fn stop_waiting_for_restore(&self) {
+        self.absence.stop_waiting();
     }
 
     fn swap(&self, swaps: &[Swap]) -> Result<bool> {

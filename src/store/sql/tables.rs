@@ -114,6 +114,7 @@ impl<D: Dialect> Tables for SqlStore<D> {
                 },
             );
         let rows = self.rows(answer?.unwrap_or_default(), table)?;
+        self.wait_for_restore()?;
         let found: Vec<_> = rows.others.iter().filter(|row| row.len() == 4).cloned().collect();
         let (name, store) = (quoted(name), &self.name);
         ensure!(
