@@ -1,13 +1,14 @@
 //! IDs for rows from the past.
 
 use crate::{
-    Builder, Counter, Id, Layout, Result,
+    Builder, Counter, Error, ErrorKind, Id, Layout, Result,
     clock::Timeline,
     error::{ensure, error},
     fork::{self, ForkGuard},
+    grant::Holder,
     layout::timestamp,
     sequence::Source,
-    store::{self, IntoStore},
+    store::{self, IntoStore, Keys, Store},
 };
 use std::{collections::HashMap, fmt};
 
@@ -32,6 +33,7 @@ use std::{collections::HashMap, fmt};
 pub struct Backfill {
     layout: Layout,
     worker: u64,
+    keys: Keys,
     timeline: Timeline,
     now_ms: u64,
     source: Source,
@@ -40,6 +42,20 @@ pub struct Backfill {
     /// How many of them each tick has used.
     used: HashMap<u64, usize>,
     fork_guard: ForkGuard,
+}
+
+/// The sequence from which a worker's backfills reserve values of the sequence field.
+fn sequence_name(worker: u64) -> String {
+    format!("backfill-{worker}")
+}
+
+/// Whether this is such a sequence, and not an application's with a name like one.
+pub(super) fn owns_sequence(store: &dyn Store, keys: &Keys, name: &str) -> Result<bool> {
+    let worker = name.rsplit('-').next().and_then(|number| number.parse().ok());
+    let Some(worker) = worker.filter(|&worker| sequence_name(worker) == name) else {
+        return Ok(false);
+    };
+    Ok(Holder::of(&store::peek(store, &[keys.worker(worker)])?.records[0]) == Holder::Backfill)
 }
 
 impl Builder {
@@ -73,6 +89,7 @@ impl Builder {
         Ok(Backfill {
             layout,
             worker,
+            keys: self.keys()?,
             timeline,
             now_ms: 0,
             source,
@@ -88,7 +105,7 @@ impl Builder {
             self.keeper(store.clone(), fork::seed()?)?.set_aside(worker, is_vouched)?;
         let source = Counter::builder()
             .namespace(self.keys()?.namespace())
-            .source([store], &format!("backfill-{worker}"))?;
+            .source([store], &sequence_name(worker))?;
         if may_be_new {
             source.first().create(None)?;
         }
@@ -104,6 +121,8 @@ impl Backfill {
     /// - [`Input`](crate::ErrorKind::Input) if the time is in the future, or outside the layout.
     /// - [`Exhausted`](crate::ErrorKind::Exhausted) if the worker has no values of the sequence
     ///   field left for that tick.
+    /// - [`WritesLost`](crate::ErrorKind::WritesLost) if the store may have forgotten which values
+    ///   earlier backfills took. Set another worker aside, and go on with that.
     /// - Otherwise as [`Counter::next_id`], since those values come from a sequence named
     ///   `backfill-` and the worker's number.
     pub fn id_at(&mut self, unix_ms: u64) -> Result<Id> {
@@ -118,18 +137,40 @@ impl Backfill {
             );
         }
         let tick = self.layout.tick_at(unix_ms)?;
-        let used = self.used.entry(tick).or_default();
-        if *used == self.sequences.len() {
-            let run = self.source.reserve_now((*used as u64).max(1))?;
+        let used = self.used.get(&tick).copied().unwrap_or(0);
+        if used == self.sequences.len() {
+            let run = self
+                .source
+                .reserve_now((used as u64).max(1))
+                .map_err(|error| self.explain(error))?;
             self.sequences
                 .extend(run.first - 1..(run.first - 1 + run.len).min(self.layout.ids_per_tick()));
         }
-        let &sequence = self.sequences.get(*used).ok_or_else(|| {
+        let &sequence = self.sequences.get(used).ok_or_else(|| {
             let (worker, time) = (self.worker, timestamp(unix_ms));
             error!(Exhausted, "worker {worker} has no sequence numbers left for {time}: spread the times, or use another worker")
         })?;
-        *used += 1;
+        self.used.insert(tick, used + 1);
         Ok(self.layout.assemble(tick, self.layout.place_worker(self.worker), sequence))
+    }
+
+    /// A sequence's advice, to resume with a wide margin, would use up all of the worker's values.
+    fn explain(&self, error: Error) -> Error {
+        if error.kind() != ErrorKind::WritesLost {
+            return error;
+        }
+        let (store, worker, namespace) =
+            (self.source.first().store_name(), self.worker, self.keys.namespace());
+        let namespace =
+            (namespace != Keys::DEFAULT_NAMESPACE).then(|| format!(" --namespace {namespace:?}"));
+        error!(
+            WritesLost,
+            "{store} may have forgotten which IDs the backfills on worker {worker} took: set aside another worker that was never used, and go on with that; \
+             or stop them all and run `casflake resume STORE --sequence {}{} --above N`, with N just above the sequence field of every ID that they made, since a worker has only {} values",
+            sequence_name(worker),
+            namespace.unwrap_or_default(),
+            self.layout.ids_per_tick()
+        )
     }
 }
 

@@ -1,5 +1,6 @@
 //! Sequences as an operator sees them. Nothing here writes.
 
+use super::backfill;
 use crate::{
     ErrorKind, Result, SequenceBuilder,
     sequence::{Outlook, Source},
@@ -46,7 +47,7 @@ pub enum SequenceState {
 
 impl<S: Send + 'static> SequenceBuilder<S> {
     /// Lists the sequences in this namespace, by name, with the rows of other systems' tables that
-    /// casflake has used.
+    /// casflake has used. It leaves out what a [`Backfill`](crate::Backfill) keeps for itself.
     ///
     /// If one seems to have stopped, this takes 3.5 s, to hear from any process that has it open.
     ///
@@ -55,11 +56,15 @@ impl<S: Send + 'static> SequenceBuilder<S> {
     /// A [store error](crate::Error#store-errors), or [`Config`](ErrorKind::Config) if a custom
     /// store cannot list its keys.
     pub fn list(self, store: impl IntoStore) -> Result<Vec<StoredSequence>> {
-        let (store, mut sources) = (store.into_store()?, Vec::new());
+        let (store, keys, mut sources) = (store.into_store()?, self.keys()?, Vec::new());
         for table in [None, Some(Table::Leaf), Some(Table::Tinyid), Some(Table::Plain)] {
-            let prefix = self.keys()?.guard(table, "");
+            let prefix = keys.guard(table, "");
             for key in store.keys(&prefix)? {
-                sources.push(self.on_table(table).source([store.clone()], &key[prefix.len()..])?);
+                let name = &key[prefix.len()..];
+                let is_listed = table.is_some() || !backfill::owns_sequence(&*store, &keys, name)?;
+                if is_listed {
+                    sources.push(self.on_table(table).source([store.clone()], name)?);
+                }
             }
         }
         let mut found = hear(&sources)?;

@@ -126,6 +126,32 @@ fn a_stopped_sequence_is_found_and_resumed() {
 }
 
 #[test]
+fn resuming_everything_spares_a_backfill_which_has_advice_of_its_own() {
+    let Some(mut server) = server(Kind::Redis) else { return };
+    let (url, on) = (&server.url(), |worker| Generator::builder().namespace("old").worker(worker));
+    let first_id = |worker| on(worker).backfill(url).unwrap().id_at(START_MS);
+    on(9).set_aside(url).unwrap();
+    let before = first_id(9).unwrap();
+    // The application's own, since worker 8 is not set aside.
+    Counter::builder().namespace("old").init(url, "backfill-8").unwrap();
+    server.crash();
+    server.start();
+
+    let (code, text) = shell(url, "resume --all --margin 1000000 --namespace old");
+    assert!(code == 0 && text.contains("backfill-8") && !text.contains("backfill-9"), "{text}");
+    assert_eq!(shell(url, "status --namespace old").0, 0);
+    let advice = [
+        "another worker",
+        "resume STORE --sequence backfill-9 --namespace \"old\" --above N",
+        "4096",
+    ];
+    assert_fails(first_id(9), casflake::ErrorKind::WritesLost, &advice);
+    on(10).set_aside(url).unwrap();
+    assert_eq!(shell(url, "resume --sequence backfill-9 --namespace old --above 1").0, 0);
+    assert_unique(vec![before, first_id(9).unwrap(), first_id(10).unwrap()]);
+}
+
+#[test]
 fn an_outage_a_flush_and_a_wrong_clock_are_named() {
     let (Some(mut server), Some(library)) = (server(Kind::Redis), faketime()) else { return };
     let url = &server.url();
