@@ -47,7 +47,8 @@ pub enum SequenceState {
 
 impl<S: Send + 'static> SequenceBuilder<S> {
     /// Lists the sequences in this namespace, by name, with the rows of other systems' tables that
-    /// casflake has used. It leaves out what a [`Backfill`](crate::Backfill) keeps for itself.
+    /// casflake has used. It leaves out the rows of a table that has been dropped, and what a
+    /// [`Backfill`](crate::Backfill) keeps for itself.
     ///
     /// If one seems to have stopped, this takes 3.5 s, to hear from any process that has it open.
     ///
@@ -61,7 +62,12 @@ impl<S: Send + 'static> SequenceBuilder<S> {
             let prefix = keys.guard(table, "");
             for key in store.keys(&prefix)? {
                 let name = &key[prefix.len()..];
-                let is_listed = table.is_some() || !backfill::owns_sequence(&*store, &keys, name)?;
+                let is_listed = match table {
+                    Some(table) => {
+                        store.tables().map_or(Ok(true), |tables| tables.exists(table))?
+                    }
+                    None => !backfill::owns_sequence(&*store, &keys, name)?,
+                };
                 if is_listed {
                     sources.push(self.on_table(table).source([store.clone()], name)?);
                 }

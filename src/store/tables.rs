@@ -72,4 +72,10 @@ pub trait Tables {
     /// - [`StoreUnavailable`](crate::ErrorKind::StoreUnavailable) if the column cannot be read
     ///   within 5 s, or PostgreSQL has no such column.
     fn highest(&self, table: &str, column: &str) -> Result<Option<u64>>;
+
+    /// False only if it is certain that the database has no such table.
+    #[doc(hidden)]
+    fn exists(&self, _: Table) -> Result<bool> {
+        Ok(true)
+    }
 }

@@ -196,3 +196,22 @@ fn an_outage_a_flush_and_a_wrong_clock_are_named() {
             && String::from_utf8(skewed.stdout).unwrap().contains("2h apart")
     );
 }
+
+#[test]
+fn another_systems_table_can_be_dropped_after_a_migration() {
+    for kind in [Kind::Postgres, Kind::MariaDb] {
+        let Some(server) = server(kind) else { return };
+        let (url, leaf) =
+            (&server.url(), || Counter::builder().table(casflake::store::Table::Leaf));
+        server.execute(
+            "CREATE TABLE leaf_alloc (biz_tag varchar(128) PRIMARY KEY, max_id bigint, step int); INSERT INTO leaf_alloc VALUES ('old', 1, 10);",
+        );
+        leaf().open(url, "old").unwrap();
+        Counter::builder().init(url, "orders").unwrap();
+        step(url, "status", 0, &["old  (in the leaf table)"]);
+        server.execute("DROP TABLE leaf_alloc");
+        assert!(!step(url, "status", 0, &["running    orders"]).contains("leaf"));
+        step(url, "resume --all --margin 1000000", 0, &["no sequence has stopped"]);
+        assert_fails(leaf().inspect(url, "old"), casflake::ErrorKind::Config, &["leaf_alloc"]);
+    }
+}

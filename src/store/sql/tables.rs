@@ -1,6 +1,6 @@
 //! Leaf's, Tinyid's and plain tables of sequences.
 
-use super::{Dialect, Missing, SqlStore};
+use super::{Dialect, Missing, SqlStore, link::has_code};
 use crate::{
     ErrorKind, Result,
     error::{ensure, error, quoted},
@@ -71,6 +71,15 @@ impl<D: Dialect> Tables for SqlStore<D> {
             .filter_map(|row| <[String; 2]>::try_from(row).ok())
             .map(Into::into)
             .collect())
+    }
+
+    fn exists(&self, table: Table) -> Result<bool> {
+        let query =
+            format!("{}SELECT 1 FROM {} LIMIT 0;{}", D::BEGIN_READ, shape(table).table, D::END);
+        match self.link.run(&query, true)? {
+            outcome if has_code(&outcome, D::NO_SUCH_TABLE) => Ok(false),
+            outcome => self.explain(outcome).map(|_| true),
+        }
     }
 
     fn highest(&self, table: &str, column: &str) -> Result<Option<u64>> {
