@@ -23,6 +23,8 @@ mod url;
 
 #[cfg(fuzzing)]
 pub use file::format::check_state_file;
+#[doc(hidden)]
+pub use file::users_own_file;
 pub use lineage::Lineage;
 pub use memory::MemoryStore;
 #[cfg(any(feature = "postgres", feature = "mysql"))]
@@ -30,7 +32,7 @@ pub use sql::schema;
 pub use tables::{Table, TableRow, Tables};
 pub use target::IntoStore;
 
-pub(crate) use file::{FileStore, Presence};
+pub(crate) use file::{FileStore, Presence, VariesBy};
 pub(crate) use lineage::Change;
 
 use crate::{

@@ -142,3 +142,35 @@ fn a_soak_under_clock_steps_keeps_memory_flat_and_time_true() {
     println!("{count} IDs; time off by at most {worst_ms} ms; resident kB by round: {memory:?}");
     assert!(worst_ms <= 3 && memory[rounds - 1] <= memory[1] + 256);
 }
+
+#[cfg(all(feature = "cli", target_os = "linux", target_pointer_width = "64"))]
+#[test]
+fn the_commands_default_files_of_two_users_repeat_nothing() {
+    use std::process::{Command, Stdio};
+    // A namespace of its own, since the whole host takes part.
+    let (homes, namespace) =
+        ([state_file().0, state_file().0], format!("users-{}", std::process::id()));
+    let next = |user: usize, count: &str| {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_casflake"));
+        command.env_clear().env("HOME", homes[user].path()).stdout(Stdio::piped());
+        command.args(["next", "--worker", "7", "--namespace", &namespace, "-n", count]);
+        command
+    };
+    let last_id = |user, count| {
+        let output = next(user, count).output().unwrap();
+        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+        String::from_utf8(output.stdout).unwrap().lines().last().unwrap().parse::<Id>().unwrap()
+    };
+    last_id(1, "1");
+
+    // It holds the worker for as long as nobody reads the rest.
+    let mut holder = next(0, "100000000000").spawn().unwrap();
+    std::io::Read::read_exact(holder.stdout.as_mut().unwrap(), &mut [0]).unwrap();
+    let refused = next(1, "1").output().unwrap();
+    drop(holder.stdout.take());
+    holder.wait().unwrap();
+    let complaint = String::from_utf8(refused.stderr).unwrap();
+    assert!(refused.status.code() == Some(3) && complaint.contains("each user"), "{complaint}");
+
+    assert_increasing(&[last_id(0, "1000000"), last_id(1, "1"), last_id(0, "1")]);
+}

@@ -35,7 +35,17 @@ pub fn next(args: Next, out: &mut Out) -> Outcome {
     }
 
     let ids = open(&args.issuing, args.format.layout)?;
-    print(&|batch| ids.fill(batch))
+    let printed = print(&|batch| ids.fill(batch));
+    wait_out_lead(&args.issuing, &ids);
+    printed
+}
+
+/// Keeps the worker until the clock has reached the last ID. Another user's default file knows nothing
+/// of these IDs, and can have the worker as soon as this process lets go.
+pub fn wait_out_lead(args: &Issuing, ids: &Generator) {
+    if args.store.is_none() {
+        std::thread::sleep(ids.status().lead);
+    }
 }
 
 pub fn open(args: &Issuing, layout: Layout) -> Outcome<Generator> {

@@ -15,7 +15,10 @@ use std::{io::Write, path::PathBuf, sync::Arc};
 
 /// The given store, or else a file in the user's state folder.
 pub fn store(given: Option<PathBuf>) -> Outcome<Arc<dyn Store>> {
-    Ok(store_or_default(given)?.into_store()?)
+    Ok(match given {
+        Some(store) => store.into_store(),
+        None => casflake::store::users_own_file(&default_file()?),
+    }?)
 }
 
 pub fn sequences<S: Send + 'static>(
@@ -43,7 +46,7 @@ pub fn take_layout(source: &LayoutSource, layout: &mut Layout) -> Outcome {
     Ok(())
 }
 
-fn store_or_default(store: Option<PathBuf>) -> Outcome<PathBuf> {
+fn default_file() -> Outcome<PathBuf> {
     let default = || {
         let folders = etcetera::choose_base_strategy().map_err(|cause| cause.to_string())?;
         let folder = folders.state_dir().unwrap_or_else(|| folders.cache_dir()).join("casflake");
@@ -51,7 +54,7 @@ fn store_or_default(store: Option<PathBuf>) -> Outcome<PathBuf> {
             .map_err(|cause| format!("{}: {cause}", folder.display()))?;
         Ok(folder.join("ids.state"))
     };
-    store.map_or_else(default, Ok).map_err(|cause: String| {
+    default().map_err(|cause: String| {
         Failure::Input(format!("there is no state folder ({cause}): pass --store"))
     })
 }

@@ -11,7 +11,7 @@ use crate::{
         renew,
     },
     observe::event,
-    store::{MAX_VALUE, Presence},
+    store::{MAX_VALUE, Presence, VariesBy},
 };
 use std::time::Duration;
 
@@ -129,13 +129,15 @@ impl Keeper {
             (candidate.worker, Progress::LostRace(Duration::from_millis(self.rng.u64(1..5))));
         let (now_ms, mut start_ms) =
             (self.align_time(view, worker).max(from_ms), candidate.start_ms);
-        if self.presence.as_ref().is_some_and(Presence::is_relative) {
+        if let Some(varies_by) = self.file_varies_by() {
             let keys = self.host_keys(worker);
             if !self.presence.as_mut().is_some_and(|presence| presence.reserve(&keys)) {
                 return Ok(lost);
             }
             // A process with another file may just have exited, with IDs up to this far ahead.
-            let ahead_ms = self.terms.lead_ms + self.terms.layout.ticks.tick_ms;
+            // The command waits its lead out before it exits, so that each start need not.
+            let lead_ms = if varies_by == VariesBy::User { 0 } else { self.terms.lead_ms };
+            let ahead_ms = lead_ms + self.terms.layout.ticks.tick_ms;
             start_ms = start_ms.max(now_ms + self.ms_since(view.times.reading) + ahead_ms);
         }
 
@@ -158,12 +160,12 @@ impl Keeper {
 
     /// How long `open` should sleep after a claim, so that the first ID has true time.
     pub fn settling_time(&self) -> Duration {
-        match &self.presence {
-            Some(presence) if presence.is_relative() => {
-                self.issuer().read_clock().until(self.issuer().next_ms())
-            }
-            _ => Duration::ZERO,
-        }
+        self.file_varies_by()
+            .map_or(Duration::ZERO, |_| self.issuer().read_clock().until(self.issuer().next_ms()))
+    }
+
+    fn file_varies_by(&self) -> Option<VariesBy> {
+        self.presence.as_ref().and_then(Presence::varies_by)
     }
 
     /// What names a block's workers among all the generators on this host.
@@ -176,7 +178,7 @@ impl Keeper {
     }
 
     fn is_used_through_another_file(&self, worker: u64) -> bool {
-        let presence = self.presence.as_ref().filter(|presence| presence.is_relative());
+        let presence = self.presence.as_ref().filter(|presence| presence.varies_by().is_some());
         presence.is_some_and(|presence| presence.is_reserved_elsewhere(&self.host_keys(worker)))
     }
 
@@ -184,9 +186,13 @@ impl Keeper {
         if watch.is_some_and(|watch| watch.waited_ms(view) < self.terms.max_wait_ms) {
             return Ok(Progress::RetryIn(Duration::from_millis(20)));
         }
+        let why = match self.file_varies_by() {
+            Some(VariesBy::User) => "each user has a default file of their own",
+            _ => "a relative path names a different file in each folder",
+        };
         Err(error!(
             NoFreeWorker,
-            "{} is in use on this host through another file than {}, since a relative path names a different file in each folder: give every process one absolute path, and a worker_range with room for all",
+            "{} is in use on this host through another file than {}, since {why}: give every process one absolute path, and a worker_range with room for all",
             self.terms.describe_workers(),
             self.terms.store
         ))

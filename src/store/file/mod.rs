@@ -4,7 +4,7 @@ pub(crate) mod format;
 mod locked;
 mod presence;
 
-use super::{Added, Snapshot, Store, Swap, memory::Records};
+use super::{Added, Shared, Snapshot, Store, Swap, memory::Records};
 use crate::{Error, Result, error::error};
 use format::{Contents, Unreadable};
 use locked::Locked;
@@ -13,6 +13,7 @@ use std::{
     fs::{self, File},
     io::{self, Read, Seek, SeekFrom, Write},
     path::{Path, PathBuf},
+    sync::Arc,
 };
 
 const MAX_FILE_LEN: u64 = 64 << 20;
@@ -20,7 +21,23 @@ const MAX_FILE_LEN: u64 = 64 << 20;
 #[derive(Debug)]
 pub struct FileStore {
     path: PathBuf,
-    is_relative: bool,
+    varies_by: Option<VariesBy>,
+}
+
+/// Why the same code or command line may name another file in another process on this host.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum VariesBy {
+    /// The path is relative.
+    Folder,
+    /// It is the command's default.
+    User,
+}
+
+/// The command's default state file. The caller must not close a generator on it while its IDs are
+/// ahead of the clock, since another user's generator may start at the next tick.
+#[doc(hidden)]
+pub fn users_own_file(path: &Path) -> Result<Shared> {
+    Ok(Arc::new(FileStore { varies_by: Some(VariesBy::User), ..FileStore::new(path)? }))
 }
 
 impl FileStore {
@@ -28,7 +45,7 @@ impl FileStore {
         let absolute = std::path::absolute(path).map_err(|cause| {
             error!(Config, "the state file has no path: {cause}").caused_by(cause)
         })?;
-        Ok(FileStore { path: absolute, is_relative: path.is_relative() })
+        Ok(FileStore { path: absolute, varies_by: path.is_relative().then_some(VariesBy::Folder) })
     }
 
     /// Runs `change` on the records under the lock, and saves them if it changed any.

@@ -5,10 +5,11 @@
 //!
 //! - One byte, chosen by the file's name, of its folder and of the root folder, tells a file that
 //!   never existed from one that was deleted under a running generator.
-//! - For a relative path, one byte of the root folder for each worker, in a stretch chosen by the
-//!   worker and at a place chosen by the file, shows a worker that is in use through another file.
+//! - For a relative path or the command's default file, one byte of the root folder for each worker,
+//!   in a stretch chosen by the worker and at a place chosen by the file, shows a worker that is in
+//!   use through another file.
 
-use super::FileStore;
+use super::{FileStore, VariesBy};
 use std::{
     fs::File,
     ops::Range,
@@ -17,7 +18,7 @@ use std::{
 
 pub(crate) struct Presence {
     path: PathBuf,
-    is_relative: bool,
+    varies_by: Option<VariesBy>,
     announced: Vec<File>,
     reserved: Option<File>,
 }
@@ -26,15 +27,14 @@ impl Presence {
     pub fn new(store: &FileStore) -> Presence {
         Presence {
             path: store.path.clone(),
-            is_relative: store.is_relative,
+            varies_by: store.varies_by,
             announced: Vec::new(),
             reserved: None,
         }
     }
 
-    /// Whether the same line of code names another file in another working folder.
-    pub fn is_relative(&self) -> bool {
-        self.is_relative
+    pub fn varies_by(&self) -> Option<VariesBy> {
+        self.varies_by
     }
 
     fn bytes_for(&self, key: &str) -> impl Iterator<Item = (Option<File>, u64)> {

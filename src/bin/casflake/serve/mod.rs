@@ -50,7 +50,7 @@ pub fn run(args: Serve, out: &mut Out) -> Outcome {
         Access::new(token, matches!(args.table, Some(OtherTable::Tinyid)).then(|| store.clone()))?;
     // A store of its own, so that renewal never queues behind the sequences.
     let ids = generate::open(&args.issuing, args.layout)?;
-    let sequences = Sequences::new(store, args.issuing.namespace.namespace, args.table);
+    let sequences = Sequences::new(store, args.issuing.namespace.namespace.clone(), args.table);
     let service: &'static Service =
         Box::leak(Box::new(Service { ids, sequences, access, metrics }));
 
@@ -63,6 +63,7 @@ pub fn run(args: Serve, out: &mut Out) -> Outcome {
         Ok(())
     });
     runtime.shutdown_background();
+    generate::wait_out_lead(&args.issuing, &service.ids);
     service.ids.close().unwrap_or_else(crate::warn);
     served
 }
