@@ -50,10 +50,7 @@ fn postgres_finds_the_host_that_takes_writes() {
     fleet.resumes();
 }
 
-#[test]
-fn sentinel_fails_over_while_the_old_primary_still_takes_writes() {
-    let (Some(primary), Some(replica)) = (server(Kind::Redis), server(Kind::Redis)) else { return };
-    follow(&replica, &primary);
+fn sentinel_of(primary: &Server) -> Server {
     let mut sentinel = Server::blank(Kind::Redis);
     let settings = format!(
         "bind 127.0.0.1\nport {}\nsentinel monitor ids 127.0.0.1 {} 1\n",
@@ -63,6 +60,39 @@ fn sentinel_fails_over_while_the_old_primary_still_takes_writes() {
     sentinel.spawn(sentinel.command("redis-server").args(["sentinel.conf", "--sentinel"]));
     let named = || sentinel.try_execute("SENTINEL GET-MASTER-ADDR-BY-NAME ids").unwrap_or_default();
     eventually(|| named().ends_with(&primary.port.to_string()).then_some(()));
+    sentinel
+}
+
+#[test]
+fn a_sentinel_that_is_cut_off_with_the_old_primary_is_outvoted() {
+    let (Some(old), Some(new)) = (server(Kind::Redis), server(Kind::Redis)) else { return };
+    let mut sentinels = [(); 3].map(|()| sentinel_of(&old));
+    let hosts = sentinels.each_ref().map(|sentinel| format!("127.0.0.1:{}", sentinel.port));
+    let url = format!("redis+sentinel://{}/ids", hosts.join(","));
+    let identity = |url: &str| url.into_store().unwrap().read(&[]).unwrap().identity;
+    let held = (&url).into_store().unwrap();
+    assert_eq!(held.read(&[]).unwrap().identity, identity(&old.url()));
+
+    for sentinel in &sentinels[1..] {
+        sentinel.execute(&format!(
+            "SENTINEL REMOVE ids\nSENTINEL MONITOR ids 127.0.0.1 {} 1",
+            new.port
+        ));
+    }
+    assert_eq!(held.read(&[]).unwrap().identity, identity(&new.url()));
+    assert_eq!(identity(&url), identity(&new.url()));
+
+    // One that answers is enough.
+    sentinels[..2].iter_mut().for_each(Server::crash);
+    assert_eq!(held.read(&[]).unwrap().identity, identity(&new.url()));
+}
+
+#[test]
+fn sentinel_fails_over_while_the_old_primary_still_takes_writes() {
+    let (Some(primary), Some(replica)) = (server(Kind::Redis), server(Kind::Redis)) else { return };
+    follow(&replica, &primary);
+    let sentinel = sentinel_of(&primary);
+    let named = || sentinel.try_execute("SENTINEL GET-MASTER-ADDR-BY-NAME ids").unwrap_or_default();
 
     let url = format!("redis+sentinel://127.0.0.1:{},127.0.0.1:{}", free_port(), sentinel.port);
     let error = assert_fails(

@@ -80,11 +80,18 @@ impl Connection {
 
     /// Sends the commands together, and returns their answers, or the first error among them.
     pub fn exchange(&mut self, commands: &[Cmd]) -> RedisResult<Vec<Value>> {
+        self.send(commands)?;
+        self.receive(commands.len())
+    }
+
+    pub fn send(&mut self, commands: &[Cmd]) -> io::Result<()> {
         self.socket
             .write_all(&commands.iter().flat_map(Cmd::get_packed_command).collect::<Vec<_>>())?;
-        self.socket.flush()?;
-        let answers: Vec<_> = commands
-            .iter()
+        self.socket.flush()
+    }
+
+    pub fn receive(&mut self, count: usize) -> RedisResult<Vec<Value>> {
+        let answers: Vec<_> = (0..count)
             .map(|_| self.parser.parse_value(&mut self.socket))
             .collect::<RedisResult<_>>()?;
         answers.into_iter().map(Value::extract_error).collect()

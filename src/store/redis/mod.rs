@@ -5,6 +5,7 @@
 
 mod connection;
 mod route;
+mod sentinel;
 
 use super::{
     Added, Lineage, Record, Snapshot, Store, Swap, Table,

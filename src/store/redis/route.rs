@@ -1,7 +1,10 @@
 //! From a URL to the one server that has casflake's hash: directly, by Sentinel's word, or by a
 //! cluster's redirections.
 
-use super::connection::{Address, Connection, tls_config};
+use super::{
+    connection::{Address, Connection, tls_config},
+    sentinel::{Candidate, Sentinels},
+};
 use crate::{
     Result,
     error::ensure,
@@ -25,19 +28,14 @@ pub(super) struct Route {
     addresses: Mutex<Vec<Address>>,
     tls: Option<Arc<rustls::ClientConfig>>,
     greeting: Vec<Cmd>,
-    sentinel: Option<Sentinel>,
-}
-
-struct Sentinel {
-    greeting: Vec<Cmd>,
-    question: Cmd,
+    sentinels: Option<Sentinels>,
 }
 
 pub(super) struct Session {
     connection: Connection,
     address: Address,
-    /// The sentinel that named this server.
-    sentinel: Option<Connection>,
+    /// The sentinels that named this server.
+    voters: Vec<Connection>,
     knows_cluster: bool,
 }
 
@@ -73,7 +71,7 @@ impl Route {
         let decoded = |text: &str| {
             percent_encoding::percent_decode_str(text).decode_utf8_lossy().into_owned()
         };
-        let (mut database, mut sentinel) = (url.path().trim_matches('/').to_owned(), None);
+        let (mut database, mut sentinels) = (url.path().trim_matches('/').to_owned(), None);
         let mut greeting =
             Vec::from_iter(login(Some(decoded(url.username())), url.password().map(decoded)));
         if url.scheme().ends_with("+unix") {
@@ -86,7 +84,7 @@ impl Route {
                 Config,
                 "the store's URL lacks the primary's name: write it as redis+sentinel://host:26379,host:26379/NAME"
             );
-            sentinel = Some(Sentinel {
+            sentinels = Some(Sentinels {
                 greeting: Vec::from_iter(login(
                     parameter(url, "sentinel_user"),
                     parameter(url, "sentinel_password"),
@@ -108,13 +106,13 @@ impl Route {
         }
         let is_tls = url.scheme().starts_with("rediss") || url.scheme().starts_with("valkeys");
         let addresses =
-            urls.iter().map(|url| address(url, if sentinel.is_some() { 26379 } else { 6379 }));
+            urls.iter().map(|url| address(url, if sentinels.is_some() { 26379 } else { 6379 }));
         let addresses = Mutex::new(addresses.collect::<Result<_>>()?);
         Ok(Route {
             addresses,
             tls: is_tls.then(tls_config).transpose().map_err(bad_url)?,
             greeting,
-            sentinel,
+            sentinels,
         })
     }
 
@@ -146,18 +144,10 @@ impl Route {
         Err(io::Error::other("the cluster keeps redirecting").into())
     }
 
-    /// A former primary takes writes for some seconds after a failover, which are then lost. So an
-    /// answer counts only if the sentinel still names its server afterwards.
     fn confirm(&self, session: &mut Session) -> RedisResult<()> {
-        let (Some(sentinel), Some(connection)) = (&self.sentinel, &mut session.sentinel) else {
-            return Ok(());
-        };
-        let is_primary = sentinel.ask(connection)? == session.address;
-        if is_primary {
-            Ok(())
-        } else {
-            Err(io::Error::other("Sentinel has named another primary").into())
-        }
+        self.sentinels
+            .iter()
+            .try_for_each(|sentinels| sentinels.confirm(&session.address, &mut session.voters))
     }
 
     fn connect(&self) -> RedisResult<Session> {
@@ -166,28 +156,19 @@ impl Route {
         let open = |address: &Address, greeting: &[Cmd]| {
             Connection::open(address, self.tls.as_ref(), greeting, limit)
         };
-        let reach = |first: &Address| {
-            let mut sentinel = self
-                .sentinel
-                .as_ref()
-                .map(|sentinel| open(first, &sentinel.greeting))
-                .transpose()?;
-            let named = self
-                .sentinel
-                .as_ref()
-                .zip(sentinel.as_mut())
-                .map(|(sentinel, connection)| sentinel.ask(connection));
-            let address = named.transpose()?.unwrap_or_else(|| first.clone());
-            Ok(Session {
-                connection: open(&address, &self.greeting)?,
-                address,
-                sentinel,
-                knows_cluster: false,
-            })
+        let candidates = match &self.sentinels {
+            Some(sentinels) => sentinels.poll(&addresses, open)?,
+            None => addresses
+                .into_iter()
+                .map(|address| Candidate { address, voters: Vec::new() })
+                .collect(),
         };
         let mut outcome = Err(io::Error::other("there is no host").into());
-        for address in &addresses {
-            outcome = outcome.or_else(|_| reach(address));
+        for Candidate { address, voters } in candidates {
+            outcome = outcome.or_else(|_| {
+                let connection = open(&address, &self.greeting)?;
+                Ok(Session { connection, address, voters, knows_cluster: false })
+            });
         }
         outcome
     }
@@ -223,16 +204,6 @@ impl Route {
     /// Closes the session, and puts its server last among those to try.
     pub fn leave(&self, session: Session) {
         lock(&self.addresses).sort_by_key(|other| *other == session.address);
-    }
-}
-
-impl Sentinel {
-    fn ask(&self, connection: &mut Connection) -> RedisResult<Address> {
-        let answer = Value::Array(connection.exchange(std::slice::from_ref(&self.question))?);
-        let [primary] = <[Option<(String, u16)>; 1]>::from_redis_value(answer)?;
-        primary
-            .map(|(host, port)| Address::Tcp(host, port))
-            .ok_or_else(|| io::Error::other("Sentinel knows no primary of that name").into())
     }
 }
 
