@@ -19,16 +19,28 @@ const MOST_CONNECTIONS: usize = 16;
 
 /// Connections that are made on demand, one for each concurrent caller.
 pub(super) struct Connections<C> {
-    state: Mutex<(Vec<C>, usize)>,
+    state: Mutex<State<C>>,
     returned: Condvar,
     fork_guard: ForkGuard,
+}
+
+struct State<C> {
+    idle: Vec<C>,
+    /// How many callers are in an exchange.
+    busy: usize,
+}
+
+impl<C> State<C> {
+    fn empty() -> Mutex<Self> {
+        Mutex::new(State { idle: Vec::new(), busy: 0 })
+    }
 }
 
 impl<C> Drop for Connections<C> {
     fn drop(&mut self) {
         if !self.fork_guard.same_process() {
             // They are the parent's, and closing them here could disturb it.
-            std::mem::forget(std::mem::take(&mut self.state));
+            std::mem::forget(std::mem::replace(&mut self.state, State::empty()));
         }
     }
 }
@@ -42,7 +54,7 @@ pub(super) struct Failure<E> {
 impl<C> Connections<C> {
     pub fn new() -> Self {
         Connections {
-            state: Mutex::new((Vec::new(), 0)),
+            state: State::empty(),
             returned: Condvar::new(),
             fork_guard: ForkGuard::new(),
         }
@@ -60,21 +72,21 @@ impl<C> Connections<C> {
         self.fork_guard.check()?;
         let waited = self
             .returned
-            .wait_timeout_while(lock(&self.state), TIMEOUT, |(_, busy)| *busy >= MOST_CONNECTIONS);
+            .wait_timeout_while(lock(&self.state), TIMEOUT, |state| state.busy >= MOST_CONNECTIONS);
         let (mut state, wait) = waited.unwrap_or_else(PoisonError::into_inner);
         ensure!(
             !wait.timed_out(),
             StoreUnavailable,
             "all connections to the store stayed busy for 5 s: check on it, or make fewer calls"
         );
-        state.1 += 1;
-        let idle = state.0.pop();
+        state.busy += 1;
+        let idle = state.idle.pop();
         drop(state);
 
         let was_idle = idle.is_some();
         let mut outcome = exchange(idle);
         if outcome.is_err() {
-            let stale = std::mem::take(&mut lock(&self.state).0);
+            let stale = std::mem::take(&mut lock(&self.state).idle);
             drop(stale);
         }
         if may_repeat && was_idle && outcome.as_ref().is_err_and(|failure| failure.was_stale) {
@@ -82,10 +94,10 @@ impl<C> Connections<C> {
         }
 
         let mut state = lock(&self.state);
-        state.1 -= 1;
+        state.busy -= 1;
         self.returned.notify_one();
         Ok(outcome.map_err(|failure| failure.cause).map(|(connection, answer)| {
-            state.0.push(connection);
+            state.idle.push(connection);
             answer
         }))
     }

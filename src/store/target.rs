@@ -2,7 +2,7 @@
 
 use super::{Store, file::FileStore, password::sets_a_password};
 use crate::{
-    Result,
+    Error, Result,
     error::{ensure, error},
 };
 use std::{
@@ -92,6 +92,9 @@ macro_rules! like_a_path {
 
 like_a_path!(&str, String, &String, PathBuf, &PathBuf);
 
+const REDIS_SCHEMES: [&str; 7] =
+    ["redis", "rediss", "redis+unix", "redis+sentinel", "rediss+sentinel", "valkey", "valkeys"];
+
 /// No message here repeats any of the URL, since even its scheme may be a mistyped password.
 fn connect(scheme: &str, _url: &str) -> Result<Arc<dyn Store>> {
     match scheme {
@@ -104,11 +107,24 @@ fn connect(scheme: &str, _url: &str) -> Result<Arc<dyn Store>> {
             super::sql::SqlStore::<sqlx::MySql>::connect(&_url.parse()?)?.into_store()
         }
         #[cfg(feature = "redis")]
-        "redis" | "rediss" | "redis+unix" | "redis+sentinel" | "rediss+sentinel" | "valkey"
-        | "valkeys" => super::redis::RedisStore::new(&_url.parse()?)?.into_store(),
-        _ => Err(error!(
-            Config,
-            "this build cannot open that URL: postgres://, mysql://, and redis://, rediss:// or redis+sentinel:// need the features `postgres`, `mysql` and `redis`"
-        )),
+        _ if REDIS_SCHEMES.contains(&scheme) => {
+            super::redis::RedisStore::new(&_url.parse()?)?.into_store()
+        }
+        _ => Err(cannot_open(scheme)),
     }
+}
+
+fn cannot_open(scheme: &str) -> Error {
+    let feature = match scheme {
+        "postgres" | "postgresql" => "postgres",
+        "mysql" | "mariadb" => "mysql",
+        _ if REDIS_SCHEMES.contains(&scheme) => "redis",
+        _ => {
+            return error!(
+                Config,
+                "the store's URL has an unknown scheme: start it with postgres://, mysql://, redis://, rediss:// or redis+sentinel://"
+            );
+        }
+    };
+    error!(Config, "this build cannot open that URL: turn on casflake's feature `{feature}`")
 }

@@ -55,7 +55,7 @@ pub(super) fn check_is_not_tls(name: &str) -> Result<()> {
     ensure!(
         !is_tls,
         Config,
-        "casflake cannot obey {} in the store's URL: leave it out, and see the manual's page on connections",
+        "casflake cannot obey {} in the store's URL: leave it out, and see TLS on the manual's page \"Running a fleet\"",
         quoted(name)
     );
     Ok(())

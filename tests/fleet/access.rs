@@ -97,6 +97,13 @@ fn a_password_reaches_no_error() {
 }
 
 #[test]
+fn an_unknown_scheme_is_not_blamed_on_a_feature() {
+    let outcome = Generator::builder().open("jdbc:mysql://127.0.0.1/app");
+    let error = assert_fails(outcome, ErrorKind::Config, &["unknown scheme", "mysql://"]);
+    assert!(!error.to_string().contains("feature"), "{error}");
+}
+
+#[test]
 fn a_server_that_never_answers_is_an_error_in_bounded_time() {
     let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     std::thread::scope(|scope| {

@@ -76,6 +76,8 @@ fn a_stopped_sequence_is_found_and_resumed() {
             "will jump  rated",
             "running    vouched",
             r"--sequence='it'\''s idle' --margin 1000000",
+            "the margin is a guess",
+            "--above-column TABLE.COLUMN",
         ],
     );
     assert!(vouched.status().is_healthy());

@@ -40,8 +40,9 @@ fn stall<T>(server: &Server, url: &str, start: impl FnOnce() -> T, end: impl FnO
         }
     });
     println!("{:?}: at most {most} connections", server.kind);
-    // The generators', the counter's, the one that stalls and the one that counts.
-    assert!((5..=4 * 2 + 16 + 2).contains(&most), "{most}");
+    // One for each generator and two for the counter, each with another that cancels its statement;
+    // and the one that stalls and the one that counts.
+    assert!((5..=(4 + 2) * 2 + 2).contains(&most), "{most}");
     assert!(fleet.iter().all(|ids| !ids.status().is_healthy()));
     end(stalled);
     fleet.iter().for_each(|ids| _ = eventually(|| ids.next_id().ok()));

@@ -4,7 +4,7 @@ use crate::{
     Out,
     args::{Issuing, Next, Uuid},
     failure::{Failure, Outcome},
-    manage,
+    stores,
 };
 use casflake::{Config, Decimal, Generator, Id, Layout, Segments};
 use std::io::Write;
@@ -27,10 +27,10 @@ pub fn next(args: Next, out: &mut Out) -> Outcome {
     };
     if let Some(name) = &args.sequence {
         let step = count.clamp(1, 1 << 30);
-        let segments = manage::sequences(Segments::builder(), namespace, args.table)
+        let segments = stores::sequences(Segments::builder(), namespace, args.table)
             .step(step)
             .max_step(step)
-            .open(manage::store(args.issuing.store.clone())?, name)?;
+            .open(stores::store(args.issuing.store.clone())?, name)?;
         return print(&|ids| segments.fill(ids));
     }
 
@@ -63,7 +63,7 @@ pub fn open(args: &Issuing, layout: Layout) -> Outcome<Generator> {
     if !config.names_workers() && !is_url && layout.workers() > 1 {
         return Err(Failure::Input(WHY_A_WORKER.into()));
     }
-    Ok(config.builder().layout(layout).open(manage::store(args.store.clone())?)?)
+    Ok(config.builder().layout(layout).open(stores::store(args.store.clone())?)?)
 }
 
 pub fn uuid(args: &Uuid, out: &mut Out) -> Outcome {

@@ -5,9 +5,9 @@ mod audit;
 mod decode;
 mod failure;
 mod generate;
+mod init;
 mod input;
 mod log;
-mod manage;
 #[path = "../../store/password.rs"]
 mod password;
 mod plausible;
@@ -16,6 +16,8 @@ mod redact;
 mod resume;
 mod serve;
 mod status;
+mod stores;
+mod workers;
 
 use args::{Cli, Command};
 use clap::{CommandFactory, Parser};
@@ -46,19 +48,19 @@ fn run(command: Command, out: &mut Out) -> Outcome {
         Command::Next(args) => generate::next(args, out),
         Command::Uuid(args) => generate::uuid(&args, out),
         Command::Decode(mut args) => {
-            manage::take_layout(&args.layout_source, &mut args.format.layout)
+            stores::take_layout(&args.layout_source, &mut args.format.layout)
                 .and_then(|()| decode::run(&args, out))
         }
         Command::Audit(mut args) => {
-            manage::take_layout(&args.layout_source, &mut args.format.layout)
+            stores::take_layout(&args.layout_source, &mut args.format.layout)
                 .and_then(|()| audit::run(&args, out))
         }
         Command::Serve(args) => serve::run(args, out),
         Command::Status(args) => status::run(args, out),
         Command::Resume(args) => resume::run(args, out),
         Command::Range(args) => range::run(&args, out),
-        Command::Init(args) => manage::init(args, out),
-        Command::Workers(args) => manage::workers(args, out),
+        Command::Init(args) => init::run(args, out),
+        Command::Workers(args) => workers::run(args, out),
         Command::Schema { database } => {
             Ok(writeln!(out, "{}", casflake::store::schema(database.into()))?)
         }

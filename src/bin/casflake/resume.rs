@@ -4,15 +4,15 @@ use crate::{
     Out,
     args::Resume,
     failure::{Failure, Outcome},
-    manage,
+    stores,
 };
 use casflake::{Segments, SequenceState, StoredSequence, store::Store};
 use std::io::Write;
 
 pub fn run(args: Resume, out: &mut Out) -> Outcome {
     let (store, namespace) =
-        (manage::store(args.target.store.clone())?, &args.target.namespace.namespace);
-    let builder = |table| manage::sequences(Segments::builder(), namespace, table);
+        (stores::store(args.target.store.clone())?, &args.target.namespace.namespace);
+    let builder = |table| stores::sequences(Segments::builder(), namespace, table);
     let sequences = match &args.sequence {
         Some(name) => vec![builder(args.table.map(Into::into)).inspect(store.clone(), name)?],
         None => builder(None)

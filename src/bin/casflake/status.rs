@@ -4,7 +4,7 @@ use crate::{
     Out,
     args::Status,
     failure::{Failure, Outcome},
-    manage, time_text,
+    stores, time_text,
 };
 use casflake::{
     Generator, Segments, SequenceState, StoreStatus, StoredSequence, WorkerState, WorkerStatus,
@@ -24,10 +24,10 @@ struct Problem {
 }
 
 pub fn run(args: Status, out: &mut Out) -> Outcome {
-    let (store, namespace) = (manage::store(args.store)?, &args.namespace.namespace);
+    let (store, namespace) = (stores::store(args.store)?, &args.namespace.namespace);
     let status = Generator::builder().namespace(namespace).inspect(store.clone())?;
     let sequences = Segments::builder().namespace(namespace).list(store.clone())?;
-    let problems = problems(&status, &sequences, namespace);
+    let problems = problems(&status, &sequences, namespace, store.tables().is_some());
     let written = if args.json {
         writeln!(out, "{}", as_json(&store.name(), &status, &sequences, &problems))
     } else {
@@ -47,7 +47,12 @@ fn for_shell(text: &str) -> String {
     if is_plain { text.into() } else { format!("'{}'", text.replace('\'', r"'\''")) }
 }
 
-fn problems(status: &StoreStatus, sequences: &[StoredSequence], namespace: &str) -> Vec<Problem> {
+fn problems(
+    status: &StoreStatus,
+    sequences: &[StoredSequence],
+    namespace: &str,
+    is_sql: bool,
+) -> Vec<Problem> {
     let namespace = if namespace == "default" {
         String::new()
     } else {
@@ -75,6 +80,11 @@ fn problems(status: &StoreStatus, sequences: &[StoredSequence], namespace: &str)
         );
         problems.push(Problem { what, cure: "chronyc makestep    # if the clock is behind; otherwise use another worker until then".into() });
     }
+    let safer = if is_sql {
+        "add --above-column TABLE.COLUMN to start it from the highest number in use"
+    } else {
+        "if you know a safe number, pass --above N in its place"
+    };
     for sequence in sequences.iter().filter(|sequence| sequence.state == SequenceState::Stopped) {
         let table =
             sequence.table.map(|table| format!(" --table {}", table.name())).unwrap_or_default();
@@ -85,7 +95,7 @@ fn problems(status: &StoreStatus, sequences: &[StoredSequence], namespace: &str)
                 sequence.name
             ),
             cure: format!(
-                "casflake resume STORE --sequence={}{table}{namespace} --margin {margin}",
+                "casflake resume STORE --sequence={}{table}{namespace} --margin {margin}    # the margin is a guess at how many numbers were lost; {safer}",
                 for_shell(&sequence.name)
             ),
         });
@@ -147,12 +157,15 @@ fn print(
         "layout  {}",
         status.layout.map_or("none yet".into(), |layout| layout.to_string())
     )?;
-    let since = status.era_since_unix_ms.and_then(time_text).unwrap_or("its first use".into());
-    writeln!(
-        out,
-        "era     {}",
-        status.era.map_or("none: the store is empty".into(), |era| format!("{era}, since {since}"))
-    )?;
+    let history = match (status.era, status.era_since_unix_ms.and_then(time_text)) {
+        (None, _) => "none: the store is empty".into(),
+        _ if status.is_change_unseen => {
+            "writes may have been lost, and no generator has looked since".into()
+        }
+        (_, Some(since)) => format!("no sign of lost writes since {since}"),
+        (_, None) => "no sign of lost writes".into(),
+    };
+    writeln!(out, "history {history}")?;
     let side = if status.server_skew_ms < 0 { "behind" } else { "ahead" };
     writeln!(
         out,

@@ -137,7 +137,7 @@ impl FileStore {
             }
             Unreadable::Damaged => error!(
                 StoreDamaged,
-                "{} is empty, damaged or not a state file: if it is the right path and the clock is right, delete it to start afresh",
+                "{} is empty, damaged or not a state file: if it is the right path and the clock is right, delete it to start afresh; that loses its sequences, which must be made again above their last numbers, and a backfill on a worker used before would repeat IDs",
                 self.name()
             ),
         }

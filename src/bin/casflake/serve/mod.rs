@@ -11,7 +11,7 @@ use crate::{
     Out,
     args::{OtherTable, Serve},
     failure::{Failure, Outcome},
-    generate, manage,
+    generate, stores,
 };
 use access::Access;
 use casflake::Generator;
@@ -45,7 +45,7 @@ pub fn run(args: Serve, out: &mut Out) -> Outcome {
     let metrics = PrometheusBuilder::new()
         .install_recorder()
         .map_err(|cause| cannot("keep metrics", cause))?;
-    let store = manage::store(args.issuing.store.clone())?;
+    let store = stores::store(args.issuing.store.clone())?;
     let access =
         Access::new(token, matches!(args.table, Some(OtherTable::Tinyid)).then(|| store.clone()))?;
     // A store of its own, so that renewal never queues behind the sequences.

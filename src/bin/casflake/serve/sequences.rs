@@ -1,7 +1,7 @@
 //! The sequences that are open, each from its first request on.
 
 use super::answer::{Answer, Refusal};
-use crate::{args::OtherTable, manage};
+use crate::{args::OtherTable, stores};
 use axum::http::StatusCode;
 use casflake::{Counter, ErrorKind, Id, Segments, SequenceBuilder, SequenceStatus, store::Store};
 use std::{
@@ -74,7 +74,7 @@ impl Sequences {
         if let Some(outcome) = known() {
             return outcome;
         }
-        let opened = manage::sequences(builder(), &self.namespace, self.table)
+        let opened = stores::sequences(builder(), &self.namespace, self.table)
             .open_async(self.store.clone(), name)
             .await;
         let opened = opened.map_err(|error| match error.kind() {
