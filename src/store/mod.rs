@@ -11,6 +11,7 @@ mod file;
 mod lineage;
 pub(crate) mod memory;
 pub(crate) mod note;
+pub(crate) mod password;
 #[cfg(feature = "redis")]
 mod redis;
 #[cfg(any(feature = "postgres", feature = "mysql"))]
@@ -22,6 +23,8 @@ mod url;
 
 #[cfg(fuzzing)]
 pub use file::format::check_state_file;
+#[doc(hidden)]
+pub use file::users_own_file;
 pub use lineage::Lineage;
 pub use memory::MemoryStore;
 #[cfg(any(feature = "postgres", feature = "mysql"))]
@@ -29,13 +32,14 @@ pub use sql::schema;
 pub use tables::{Table, TableRow, Tables};
 pub use target::IntoStore;
 
-pub(crate) use file::{FileStore, Presence};
+pub(crate) use file::{FileStore, Presence, VariesBy};
 pub(crate) use lineage::Change;
 
 use crate::{
     Result,
-    error::{ensure, may_hold_a_password, quoted},
+    error::{ensure, quoted},
 };
+use password::may_hold_a_password;
 use std::sync::Arc;
 
 /// The highest value or token that a store must hold.
@@ -184,6 +188,16 @@ pub trait Store: Send + Sync + 'static {
         false
     }
 
+    /// Like [`read`](Self::read), but makes no table. The identity is empty if there is none.
+    #[doc(hidden)]
+    fn peek(&self, keys: &[String]) -> Result<Snapshot> {
+        self.read(keys)
+    }
+
+    /// Lets the next call make a dropped table again at once.
+    #[doc(hidden)]
+    fn stop_waiting_for_restore(&self) {}
+
     /// The identity as format 1 wrote it, where that differs.
     #[doc(hidden)]
     fn format_1_identity(&self, _: Option<Table>) -> Result<Option<String>> {
@@ -198,7 +212,15 @@ pub trait Store: Send + Sync + 'static {
 
 /// [`Store::read`], checked to have an answer for each key.
 pub(crate) fn read(store: &dyn Store, keys: &[String]) -> Result<Snapshot> {
-    let snapshot = store.read(keys)?;
+    checked(store, keys, store.read(keys)?)
+}
+
+/// The same for [`Store::peek`].
+pub(crate) fn peek(store: &dyn Store, keys: &[String]) -> Result<Snapshot> {
+    checked(store, keys, store.peek(keys)?)
+}
+
+fn checked(store: &dyn Store, keys: &[String], snapshot: Snapshot) -> Result<Snapshot> {
     ensure!(
         snapshot.records.len() == keys.len(),
         StoreDamaged,

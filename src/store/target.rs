@@ -1,8 +1,8 @@
 //! From what a caller passes to `open`, to a store.
 
-use super::{Store, file::FileStore};
+use super::{Store, file::FileStore, password::sets_a_password};
 use crate::{
-    Result,
+    Error, Result,
     error::{ensure, error},
 };
 use std::{
@@ -59,8 +59,10 @@ fn check_path(path: &Path) -> Result<()> {
         !is_drive && (is_port || text.contains('@') || schemes.contains(&start))
     });
     let is_host = first_part == "localhost" || first_part.parse::<std::net::IpAddr>().is_ok();
-    let has_settings =
-        text.starts_with("host=") || ["password=", "pwd="].iter().any(|word| text.contains(word));
+    // A folder that exists may have any name.
+    let unproven = path.file_name().filter(|_| path.parent().is_some_and(Path::is_dir));
+    let has_settings = text.starts_with("host=")
+        || sets_a_password(&unproven.unwrap_or(path.as_os_str()).to_string_lossy());
     let is_variable = first_part.starts_with('$')
         || first_part.len() > 2 && first_part.starts_with('%') && first_part.ends_with('%');
     let is_server =
@@ -90,6 +92,9 @@ macro_rules! like_a_path {
 
 like_a_path!(&str, String, &String, PathBuf, &PathBuf);
 
+const REDIS_SCHEMES: [&str; 7] =
+    ["redis", "rediss", "redis+unix", "redis+sentinel", "rediss+sentinel", "valkey", "valkeys"];
+
 /// No message here repeats any of the URL, since even its scheme may be a mistyped password.
 fn connect(scheme: &str, _url: &str) -> Result<Arc<dyn Store>> {
     match scheme {
@@ -102,11 +107,24 @@ fn connect(scheme: &str, _url: &str) -> Result<Arc<dyn Store>> {
             super::sql::SqlStore::<sqlx::MySql>::connect(&_url.parse()?)?.into_store()
         }
         #[cfg(feature = "redis")]
-        "redis" | "rediss" | "redis+unix" | "redis+sentinel" | "rediss+sentinel" | "valkey"
-        | "valkeys" => super::redis::RedisStore::new(&_url.parse()?)?.into_store(),
-        _ => Err(error!(
-            Config,
-            "this build cannot open that URL: postgres://, mysql://, and redis://, rediss:// or redis+sentinel:// need the features `postgres`, `mysql` and `redis`"
-        )),
+        _ if REDIS_SCHEMES.contains(&scheme) => {
+            super::redis::RedisStore::new(&_url.parse()?)?.into_store()
+        }
+        _ => Err(cannot_open(scheme)),
     }
+}
+
+fn cannot_open(scheme: &str) -> Error {
+    let feature = match scheme {
+        "postgres" | "postgresql" => "postgres",
+        "mysql" | "mariadb" => "mysql",
+        _ if REDIS_SCHEMES.contains(&scheme) => "redis",
+        _ => {
+            return error!(
+                Config,
+                "the store's URL has an unknown scheme: start it with postgres://, mysql://, redis://, rediss:// or redis+sentinel://"
+            );
+        }
+    };
+    error!(Config, "this build cannot open that URL: turn on casflake's feature `{feature}`")
 }

@@ -76,6 +76,8 @@ fn a_stopped_sequence_is_found_and_resumed() {
             "will jump  rated",
             "running    vouched",
             r"--sequence='it'\''s idle' --margin 1000000",
+            "the margin is a guess",
+            "--above-column TABLE.COLUMN",
         ],
     );
     assert!(vouched.status().is_healthy());
@@ -126,6 +128,32 @@ fn a_stopped_sequence_is_found_and_resumed() {
 }
 
 #[test]
+fn resuming_everything_spares_a_backfill_which_has_advice_of_its_own() {
+    let Some(mut server) = server(Kind::Redis) else { return };
+    let (url, on) = (&server.url(), |worker| Generator::builder().namespace("old").worker(worker));
+    let first_id = |worker| on(worker).backfill(url).unwrap().id_at(START_MS);
+    on(9).set_aside(url).unwrap();
+    let before = first_id(9).unwrap();
+    // The application's own, since worker 8 is not set aside.
+    Counter::builder().namespace("old").init(url, "backfill-8").unwrap();
+    server.crash();
+    server.start();
+
+    let (code, text) = shell(url, "resume --all --margin 1000000 --namespace old");
+    assert!(code == 0 && text.contains("backfill-8") && !text.contains("backfill-9"), "{text}");
+    assert_eq!(shell(url, "status --namespace old").0, 0);
+    let advice = [
+        "another worker",
+        "resume STORE --sequence backfill-9 --namespace \"old\" --above N",
+        "4096",
+    ];
+    assert_fails(first_id(9), casflake::ErrorKind::WritesLost, &advice);
+    on(10).set_aside(url).unwrap();
+    assert_eq!(shell(url, "resume --sequence backfill-9 --namespace old --above 1").0, 0);
+    assert_unique(vec![before, first_id(9).unwrap(), first_id(10).unwrap()]);
+}
+
+#[test]
 fn an_outage_a_flush_and_a_wrong_clock_are_named() {
     let (Some(mut server), Some(library)) = (server(Kind::Redis), faketime()) else { return };
     let url = &server.url();
@@ -169,4 +197,23 @@ fn an_outage_a_flush_and_a_wrong_clock_are_named() {
         skewed.status.code() == Some(1)
             && String::from_utf8(skewed.stdout).unwrap().contains("2h apart")
     );
+}
+
+#[test]
+fn another_systems_table_can_be_dropped_after_a_migration() {
+    for kind in [Kind::Postgres, Kind::MariaDb] {
+        let Some(server) = server(kind) else { return };
+        let (url, leaf) =
+            (&server.url(), || Counter::builder().table(casflake::store::Table::Leaf));
+        server.execute(
+            "CREATE TABLE leaf_alloc (biz_tag varchar(128) PRIMARY KEY, max_id bigint, step int); INSERT INTO leaf_alloc VALUES ('old', 1, 10);",
+        );
+        leaf().open(url, "old").unwrap();
+        Counter::builder().init(url, "orders").unwrap();
+        step(url, "status", 0, &["old  (in the leaf table)"]);
+        server.execute("DROP TABLE leaf_alloc");
+        assert!(!step(url, "status", 0, &["running    orders"]).contains("leaf"));
+        step(url, "resume --all --margin 1000000", 0, &["no sequence has stopped"]);
+        assert_fails(leaf().inspect(url, "old"), casflake::ErrorKind::Config, &["leaf_alloc"]);
+    }
 }

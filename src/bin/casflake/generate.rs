@@ -4,7 +4,7 @@ use crate::{
     Out,
     args::{Issuing, Next, Uuid},
     failure::{Failure, Outcome},
-    manage,
+    stores,
 };
 use casflake::{Config, Decimal, Generator, Id, Layout, Segments};
 use std::io::Write;
@@ -27,15 +27,25 @@ pub fn next(args: Next, out: &mut Out) -> Outcome {
     };
     if let Some(name) = &args.sequence {
         let step = count.clamp(1, 1 << 30);
-        let segments = manage::sequences(Segments::builder(), namespace, args.table)
+        let segments = stores::sequences(Segments::builder(), namespace, args.table)
             .step(step)
             .max_step(step)
-            .open(manage::store(args.issuing.store.clone())?, name)?;
+            .open(stores::store(args.issuing.store.clone())?, name)?;
         return print(&|ids| segments.fill(ids));
     }
 
     let ids = open(&args.issuing, args.format.layout)?;
-    print(&|batch| ids.fill(batch))
+    let printed = print(&|batch| ids.fill(batch));
+    wait_out_lead(&args.issuing, &ids);
+    printed
+}
+
+/// Keeps the worker until the clock has reached the last ID. Another user's default file knows nothing
+/// of these IDs, and can have the worker as soon as this process lets go.
+pub fn wait_out_lead(args: &Issuing, ids: &Generator) {
+    if args.store.is_none() {
+        std::thread::sleep(ids.status().lead);
+    }
 }
 
 pub fn open(args: &Issuing, layout: Layout) -> Outcome<Generator> {
@@ -53,7 +63,7 @@ pub fn open(args: &Issuing, layout: Layout) -> Outcome<Generator> {
     if !config.names_workers() && !is_url && layout.workers() > 1 {
         return Err(Failure::Input(WHY_A_WORKER.into()));
     }
-    Ok(config.builder().layout(layout).open(manage::store(args.store.clone())?)?)
+    Ok(config.builder().layout(layout).open(stores::store(args.store.clone())?)?)
 }
 
 pub fn uuid(args: &Uuid, out: &mut Out) -> Outcome {

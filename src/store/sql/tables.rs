@@ -1,6 +1,6 @@
 //! Leaf's, Tinyid's and plain tables of sequences.
 
-use super::{Dialect, Missing, SqlStore};
+use super::{Dialect, Missing, SqlStore, link::has_code};
 use crate::{
     ErrorKind, Result,
     error::{ensure, error, quoted},
@@ -73,6 +73,15 @@ impl<D: Dialect> Tables for SqlStore<D> {
             .collect())
     }
 
+    fn exists(&self, table: Table) -> Result<bool> {
+        let query =
+            format!("{}SELECT 1 FROM {} LIMIT 0;{}", D::BEGIN_READ, shape(table).table, D::END);
+        match self.link.run(&query, true)? {
+            outcome if has_code(&outcome, D::NO_SUCH_TABLE) => Ok(false),
+            outcome => self.explain(outcome).map(|_| true),
+        }
+    }
+
     fn highest(&self, table: &str, column: &str) -> Result<Option<u64>> {
         let (from, of) = (D::DIALECT.quote(table), D::DIALECT.quote(column));
         // A text column would be compared by its letters.
@@ -114,6 +123,7 @@ impl<D: Dialect> Tables for SqlStore<D> {
                 },
             );
         let rows = self.rows(answer?.unwrap_or_default(), table)?;
+        self.wait_for_restore()?;
         let found: Vec<_> = rows.others.iter().filter(|row| row.len() == 4).cloned().collect();
         let (name, store) = (quoted(name), &self.name);
         ensure!(
