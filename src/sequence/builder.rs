@@ -186,7 +186,8 @@ impl<S: Send + 'static> SequenceBuilder<S> {
     /// - [`Config`](crate::ErrorKind::Config) for a name or a setting that [`open`](Self::open)
     ///   refuses.
     /// - [`UnknownSequence`](crate::ErrorKind::UnknownSequence) if [`table`](Self::table) is set
-    ///   and has no such row.
+    ///   and has no such row, or if the store shows that it had the sequence and has lost its
+    ///   number. Call [`resume_above`](Self::resume_above) for that.
     /// - [`WritesLost`](crate::ErrorKind::WritesLost) if it would change the rate of a sequence
     ///   that may have lost writes.
     /// - A [store error](crate::Error#store-errors).

@@ -162,3 +162,34 @@ fn a_rate_written_under_fast_clocks_stalls_nothing_once_they_are_right() {
     beat(&server, &[&counter], 2);
     assert!((1..=3000).eq((0..3000).map(|_| next(&counter).unwrap())));
 }
+
+#[test]
+fn init_does_not_restart_a_sequence_whose_number_is_gone() {
+    let server = new_server(None);
+    assert_eq!(next(&open(&server).unwrap()).unwrap(), 1);
+    lock(&server.state).records.0.remove("default/sequence/n").unwrap();
+    let admin = source(&server, Counter::builder());
+    let refusal = admin.first().create(None).unwrap_err();
+    assert!(refusal.to_string().contains("--above"), "{refusal}");
+    assert_eq!(open(&server).err().unwrap().kind(), ErrorKind::UnknownSequence);
+    admin.first().resume(70, None).unwrap();
+    assert_eq!(next(&open(&server).unwrap()).unwrap(), 71);
+}
+
+#[test]
+fn init_finishes_what_another_init_began() {
+    let server = new_server(None);
+    let create = || source(&server, Counter::builder()).first().create(None).unwrap();
+    let take_guard = || lock(&server.state).records.0.remove_entry("default/sequence-guard/n");
+
+    // The other crashed after it made the number.
+    take_guard().unwrap();
+    assert!(create());
+
+    // The other runs at the same time, and makes the guard first.
+    let guard = take_guard();
+    lock(&server.state).records.0.clear();
+    lock(&server.state).rival = guard;
+    assert!(!create());
+    assert_eq!(next(&open(&server).unwrap()).unwrap(), 1);
+}

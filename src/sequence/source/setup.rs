@@ -3,13 +3,13 @@
 use super::{Lane, Share, lane::ROUNDS};
 use crate::{
     Result, SequenceState, StoredSequence,
-    error::ensure,
+    error::{ensure, quoted},
     sequence::{
         guard::Guard,
         rate::Rate,
         verdict::{self, Verdict},
     },
-    store::{Added, Change, MAX_VALUE, Swap},
+    store::{self, Added, Change, MAX_VALUE, Swap},
     sync::lock,
 };
 
@@ -22,7 +22,23 @@ pub(crate) struct Outlook {
 impl Lane {
     /// Makes the sequence unless it exists, and returns whether it did.
     pub fn create(&self, per_second: Option<u64>) -> Result<bool> {
-        self.make_record(0)?;
+        if self.name.table.is_none() {
+            // The number is made before its guard, so an init that crashed or is still at work never
+            // leaves a guard alone. Only a lost number does.
+            let found = store::read(&*self.store, &[self.key.clone(), self.guard_key.clone()])?;
+            let (has_number, has_guard) = (found.records[0].is_some(), found.records[1].is_some());
+            ensure!(
+                has_number || !has_guard,
+                UnknownSequence,
+                "{} had the sequence {} and has lost its number, so a start from 1 could repeat numbers: run `casflake init STORE {} --above N`, with N above every number ever reserved",
+                self.store.name(),
+                quoted(&self.name.text),
+                self.options()
+            );
+            if !has_number {
+                self.make_record(0)?;
+            }
+        }
         let added = self.add(0)?;
         let guard = Guard {
             era: 0,
