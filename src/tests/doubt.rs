@@ -193,3 +193,18 @@ fn init_finishes_what_another_init_began() {
     assert!(!create());
     assert_eq!(next(&open(&server).unwrap()).unwrap(), 1);
 }
+
+#[test]
+fn a_process_reports_all_that_it_issued_at_its_rate() {
+    for builder in [Counter::builder(), Counter::builder().lossless_failover()] {
+        let server = new_server(Some(100));
+        let (counter, copy) = (source(&server, builder), server.backup());
+        assert_eq!((0..1500).map(|_| next(&counter).unwrap()).last(), Some(1500));
+        // With the clocks set back too, the rate allows only 1,000, so there is no safe jump.
+        server.clock.step_back(std::time::Duration::from_secs(60));
+        server.restart(copy);
+        assert_eq!(next(&counter).unwrap_err().kind(), ErrorKind::WritesLost);
+        let refusal = source(&server, Counter::builder()).first().resume(1499, None).unwrap_err();
+        assert!(refusal.to_string().contains("up to 1500"), "{refusal}");
+    }
+}

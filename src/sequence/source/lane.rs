@@ -164,7 +164,7 @@ impl Lane {
                 };
                 // After a jump, numbers that were only reserved may be given to another.
                 if let Some(held) = held.take().filter(|held| held.era == look.guard.era) {
-                    return Ok(release(held, &look, pending));
+                    return Ok(self.release(held, &look, pending));
                 }
                 count = look.guard.rate.map_or(count, |rate| count.min(fair_count(&rate, &look)));
             }
@@ -183,7 +183,7 @@ impl Lane {
             if count == 0 {
                 return Ok(Attempt::Ready(run));
             } else if run.len > 0 {
-                return Ok(release(
+                return Ok(self.release(
                     Pending { run, total: look.total, era: look.guard.era },
                     &look,
                     pending,
@@ -191,6 +191,19 @@ impl Lane {
             }
         }
         Err(self.contended())
+    }
+
+    /// Gives out the numbers if the rate allowed them before that look, and otherwise keeps them pending.
+    fn release(&self, held: Pending, look: &Look, pending: &mut Option<Pending>) -> Attempt<IdRun> {
+        let wait_ms = |rate: Rate| rate.wait_ms(held.total, look.past_ms, look.share.stride);
+        if let wait_ms @ 1.. = look.guard.rate.map_or(0, wait_ms) {
+            *pending = Some(held);
+            return Attempt::Later(Wait::Clock(Duration::from_millis(wait_ms)));
+        }
+        // With `lossless_failover`, the look that ends a wait has not counted them.
+        let memory = &mut lock(&self.known).memory;
+        memory.seen = memory.seen.max(held.total);
+        Attempt::Ready(held.run)
     }
 
     /// Looks at the sequence if that is due, and returns how long until the next look.
@@ -273,19 +286,4 @@ fn fair_count(rate: &Rate, look: &Look) -> u64 {
         .saturating_sub(look.total)
         .min(rate.worth(BURST_MS, stride));
     ((saved / 4).max(rate.worth(LEAST_RANGE_MS, stride)) / stride).max(1)
-}
-
-/// Gives out the numbers if the rate allowed them before that look, and otherwise keeps them pending.
-fn release(held: Pending, look: &Look, pending: &mut Option<Pending>) -> Attempt<IdRun> {
-    match look
-        .guard
-        .rate
-        .map_or(0, |rate| rate.wait_ms(held.total, look.past_ms, look.share.stride))
-    {
-        0 => Attempt::Ready(held.run),
-        wait_ms => {
-            *pending = Some(held);
-            Attempt::Later(Wait::Clock(Duration::from_millis(wait_ms)))
-        }
-    }
 }

@@ -65,7 +65,7 @@ impl Lane {
             let doubted_ms = if is_probing { self.note_doubt(&added) } else { 0 };
             let next = match verdict {
                 Verdict::Believe => {
-                    if self.believe(&guard, added.total, adding > 0) {
+                    if self.believe(&guard, added.total, past_ms, adding > 0) {
                         self.read_clocks()?;
                     }
                     if adding == amount {
@@ -145,7 +145,7 @@ impl Lane {
     }
 
     /// Remembers a sound guard. Returns whether it has a rate, and the server's clock is still unknown.
-    fn believe(&self, guard: &Guard, total: u64, has_added: bool) -> bool {
+    fn believe(&self, guard: &Guard, total: u64, past_ms: u64, has_added: bool) -> bool {
         let (steady_ms, mut known) = (self.steady_ms(), lock(&self.known));
         let last = known.memory.witness.take().filter(|witness| witness.era == guard.era);
         let beat = last.as_ref().map_or(guard.beat, |last| last.beat.max(guard.beat));
@@ -157,7 +157,7 @@ impl Lane {
         });
         // With a rate, a total may hold numbers that were never allowed, and a jump need not pass those.
         let allowed =
-            guard.rate.map_or(total, |rate| total.min(rate.ceiling(0, known.share.stride)));
+            guard.rate.map_or(total, |rate| total.min(rate.ceiling(past_ms, known.share.stride)));
         if has_added || !self.name.is_lossless {
             known.memory.seen = known.memory.seen.max(allowed);
         }
