@@ -133,7 +133,8 @@ fn a_rate_holds_numbers_back_and_makes_the_jump_short() {
     server.restart(copy);
     let first = next(&open(&server).unwrap()).unwrap();
     assert!((lost + 1..=lost + 210).contains(&first), "{lost} {first}");
-    assert_eq!(next(&counter).unwrap(), first + 1);
+    // It skips the number that it drew before it knew of the jump.
+    assert_eq!(next(&counter).unwrap(), first + 2);
 }
 
 #[test]
@@ -207,4 +208,40 @@ fn a_process_reports_all_that_it_issued_at_its_rate() {
         let refusal = source(&server, Counter::builder()).first().resume(1499, None).unwrap_err();
         assert!(refusal.to_string().contains("up to 1500"), "{refusal}");
     }
+}
+
+#[test]
+fn a_total_from_before_a_jump_or_a_resume_is_not_paired_with_the_guard_from_after() {
+    for (rate, builder) in [
+        (Some(100), Counter::builder()),
+        (None, Counter::builder()),
+        (None, Counter::builder().lossless_failover()),
+    ] {
+        let server = new_server(rate);
+        let (slow, other) = (source(&server, builder), open(&server).unwrap());
+        slow.check().unwrap();
+        let copy = server.backup();
+        let lost = (0..20).map(|_| next(&other).unwrap()).last().unwrap();
+        server.restart(copy);
+        lock(&server.state).during_add = Some(Box::new(move || match rate {
+            Some(_) => _ = next(&other).unwrap(),
+            None => _ = other.first().resume(lost, None).unwrap(),
+        }));
+        let number = next(&slow).unwrap();
+        assert!(number > lost, "{number} was issued twice");
+    }
+}
+
+#[test]
+fn a_skipped_addition_does_not_hide_a_resume_that_was_too_low() {
+    let server = new_server(None);
+    let (running, copy) = (open(&server).unwrap(), server.backup());
+    running.reserve_now(500).unwrap();
+    server.restart(copy);
+    source(&server, Counter::builder()).first().resume(100, None).unwrap();
+    open(&server).unwrap();
+    assert_eq!(
+        running.reserve_now(1000).err().map(|error| error.kind()),
+        Some(ErrorKind::WritesLost)
+    );
 }

@@ -30,6 +30,8 @@ pub struct State {
     pub drops_writes: Option<bool>,
     /// A record that another process writes just after the next swap.
     pub rival: Option<(String, Record)>,
+    /// What other processes do between the next addition and its read of the guard, as on MySQL.
+    pub during_add: Option<Box<dyn FnOnce() + Send>>,
     pub round_trip_ms: u64,
     pub clock_offset_ms: i64,
     pub lineage: Lineage,
@@ -66,7 +68,12 @@ impl Store for Server {
     fn add(&self, key: &str, amount: u64, guard_key: &str) -> Result<Option<Added>> {
         let mut state = lock(&self.state);
         let identity = state.identity.to_string();
-        state.records.add(key, amount, guard_key, &identity)
+        let added = state.records.add(key, amount, guard_key, &identity)?;
+        let others = state.during_add.take();
+        drop(state);
+        others.into_iter().for_each(|others| others());
+        let guard = lock(&self.state).records.0.get(guard_key).cloned();
+        Ok(added.map(|added| Added { guard, ..added }))
     }
 
     fn lineage(&self, _: Option<Table>) -> Result<Lineage> {

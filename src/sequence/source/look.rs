@@ -45,6 +45,7 @@ impl Lane {
         for _ in 0..ROUNDS {
             let (adding, past_ms) = (if is_probing { 0 } else { amount }, self.past_ms());
             let mut before = lock(&self.known).memory.clone();
+            let known_era = before.witness.as_ref().map(|witness| witness.era);
             // A read may show a write that a standby never got, and that nobody was told of. So where
             // failovers are vouched for, only this process's own additions count.
             before.witness.take_if(|_| self.name.is_lossless);
@@ -60,6 +61,12 @@ impl Lane {
                 &guard,
                 added.total.saturating_sub(adding),
             );
+            // A store may read the guard some time after it adds, as MySQL does. If a jump or a resume
+            // came in between, the total is from before it, and may have been issued already.
+            if adding > 0 && known_era != Some(guard.era) {
+                is_probing = true;
+                continue;
+            }
             let verdict = verdict::judge(&guard, &added.identity, went_back, self.name.is_lossless);
             is_probing = verdict != Verdict::Believe;
             let doubted_ms = if is_probing { self.note_doubt(&added) } else { 0 };
