@@ -109,6 +109,9 @@ impl<S: Send + 'static> SequenceBuilder<S> {
 
     /// Opens a sequence that exists: see [`init`](Self::init).
     ///
+    /// The first use after a restart of the store waits for running processes to report lost
+    /// writes: for up to 8.5 s if the sequence has no [`max_rate`](Self::max_rate).
+    ///
     /// # Errors
     ///
     /// - [`Config`](crate::ErrorKind::Config) if a setting is out of range; if the name is not 1 to

@@ -10,6 +10,10 @@ use crate::store::{Change, Lineage};
 
 /// Running processes look once a second.
 pub(super) const OBJECTION_MS: u64 = 1_500;
+/// A process that was not watching has checked nothing itself, so it also waits for one that is stuck:
+/// a second until that one's next look, 5 s until the request times out, and 2 s of clean-up. Any
+/// process that was watching ends the wait sooner. It must be below the 10 s that a call waits.
+const LATE_OBJECTION_MS: u64 = 8_500;
 /// How long a process that cannot clear a doubt waits for one that can.
 pub(super) const WITNESS_WAIT_MS: u64 = 4_000;
 /// A witness that has been away for longer knows too little.
@@ -91,14 +95,17 @@ pub(super) fn weigh(
     steady_ms: u64,
     doubted_ms: u64,
 ) -> Weighed {
-    let vouches = witness.is_some_and(|witness| {
+    let watching = witness.filter(|witness| {
         let missed_nothing = witness.era == guard.era && guard.beat <= witness.beat + MISSED_BEATS;
         let is_recent = steady_ms <= witness.steady_ms + WITNESS_LIFE_MS;
-        missed_nothing && is_recent && witness.address.as_ref() == Some(&lineage.address)
+        missed_nothing && is_recent
     });
+    let vouches =
+        watching.is_some_and(|witness| witness.address.as_ref() == Some(&lineage.address));
     match guard.lineage.change_to(lineage) {
         Change::Lossy => Weighed::Stop,
         _ if guard.state == State::Sound || doubted_ms < OBJECTION_MS => Weighed::Doubt,
+        Change::Harmless if watching.is_none() && doubted_ms < LATE_OBJECTION_MS => Weighed::Doubt,
         Change::Harmless => Weighed::Clear,
         Change::Unproven if vouches => Weighed::Clear,
         Change::Unproven if doubted_ms < WITNESS_WAIT_MS => Weighed::Doubt,

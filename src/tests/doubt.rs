@@ -104,6 +104,36 @@ fn a_running_process_overrules_a_restart_that_looks_clean() {
 }
 
 #[test]
+fn a_newcomer_waits_for_a_running_process_that_sits_in_a_timeout() {
+    let server = new_server(None);
+    let (slow, copy) = (open(&server).unwrap(), server.backup());
+    assert_eq!(next(&slow).unwrap(), 1);
+    server.restart(copy);
+    let newcomer = source(&server, Counter::builder());
+    // A second until its next read, 5 s until that times out, and 2 s of clean-up.
+    for _ in 0..=80 {
+        assert!(matches!(newcomer.reserve(1, &mut None), Ok(crate::wait::Attempt::Later(_))));
+        server.pass(100);
+    }
+    assert_eq!(slow.beat().unwrap_err().kind(), ErrorKind::WritesLost);
+    assert_eq!(next(&newcomer).unwrap_err().kind(), ErrorKind::WritesLost);
+}
+
+#[test]
+fn a_clean_restart_holds_a_running_process_for_less_time_than_a_newcomer() {
+    for (is_running, wait_ms) in [(true, 1500), (false, 8500)] {
+        let server = new_server(None);
+        let counter =
+            if is_running { open(&server).unwrap() } else { source(&server, Counter::builder()) };
+        server.restart(None);
+        lock(&server.state).lineage.address = "moved".into();
+        let started_ms = server.clock.unix_ms();
+        next(&counter).unwrap();
+        assert_eq!(server.clock.unix_ms() - started_ms, wait_ms);
+    }
+}
+
+#[test]
 fn the_old_identitys_return_clears_nothing_and_a_resume_must_pass_what_was_reported() {
     let server = new_server(None);
     let (counter, copy) = (open(&server).unwrap(), server.backup());
