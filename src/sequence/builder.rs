@@ -110,7 +110,7 @@ impl<S: Send + 'static> SequenceBuilder<S> {
     /// Opens a sequence that exists: see [`init`](Self::init).
     ///
     /// The first use after a restart of the store waits for running processes to report lost
-    /// writes: for up to 8.5 s if the sequence has no [`max_rate`](Self::max_rate).
+    /// writes: for up to 1.5 s with a [`max_rate`](Self::max_rate), and 8.5 s without.
     ///
     /// # Errors
     ///

@@ -162,7 +162,8 @@ fn a_rate_holds_numbers_back_and_makes_the_jump_short() {
     let lost = (0..2900).map(|_| next(&counter).unwrap()).last().unwrap();
     server.restart(copy);
     let first = next(&open(&server).unwrap()).unwrap();
-    assert!((lost + 1..=lost + 210).contains(&first), "{lost} {first}");
+    // The newcomer's wait of 1.5 s is worth 150 numbers.
+    assert!((lost + 1..=lost + 210).contains(&(first - 150)), "{lost} {first}");
     // It skips the number that it drew before it knew of the jump.
     assert_eq!(next(&counter).unwrap(), first + 2);
 }
@@ -274,4 +275,45 @@ fn a_skipped_addition_does_not_hide_a_resume_that_was_too_low() {
         running.reserve_now(1000).err().map(|error| error.kind()),
         Some(ErrorKind::WritesLost)
     );
+}
+
+#[test]
+fn a_newcomer_does_not_jump_by_an_outdated_rate_while_others_run() {
+    for is_resumed in [false, true] {
+        let server = new_server(Some(100));
+        let (running, copy) = (open(&server).unwrap(), server.backup());
+        match is_resumed {
+            true => _ = running.first().resume(50_000, None).unwrap(),
+            false => running.set_rate(100_000).unwrap(),
+        }
+        (0..2000).for_each(|_| _ = next(&running).unwrap());
+        server.restart(copy);
+        let newcomer = source(&server, Counter::builder());
+        for _ in 0..=10 {
+            assert!(matches!(newcomer.reserve(1, &mut None), Ok(crate::wait::Attempt::Later(_))));
+            server.pass(100);
+        }
+        assert_eq!(running.beat().unwrap_err().kind(), ErrorKind::WritesLost);
+        assert_eq!(next(&newcomer).unwrap_err().kind(), ErrorKind::WritesLost);
+    }
+}
+
+#[test]
+fn a_running_process_jumps_at_once_and_heartbeats_do_not_prolong_a_newcomers_wait() {
+    let server = new_server(Some(100));
+    let running = open(&server).unwrap();
+    server.restart(None);
+    let started_ms = server.clock.unix_ms();
+    running.check().unwrap();
+    assert_eq!(server.clock.unix_ms(), started_ms);
+
+    let trusting = source(&server, Counter::builder().lossless_failover());
+    let newcomer = source(&server, Counter::builder());
+    server.restart(None);
+    let waits = || {
+        let attempt = newcomer.reserve(0, &mut None).unwrap();
+        beat(&server, &[&trusting], 1);
+        matches!(attempt, crate::wait::Attempt::Later(_))
+    };
+    assert_eq!([waits(), waits(), waits()], [true, true, false]);
 }

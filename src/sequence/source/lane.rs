@@ -58,7 +58,7 @@ pub(super) struct Known {
     pub has_rate: bool,
     /// The server's clock, and the steady clock just after it was read.
     pub server_clock: Option<(u64, u64)>,
-    /// The token of a guard that is in doubt, and the steady clock when it was first seen.
+    /// The token of a guard that is in doubt, or its era if it has a rate, and the steady clock when it was first seen.
     pub doubt: Option<(u64, u64)>,
     /// The heartbeat at the last look, and when the next look is due.
     last_beat: Option<u64>,

@@ -9,7 +9,7 @@ use crate::{
     sequence::{
         guard::{Guard, State},
         rate::Rate,
-        verdict::{self, Verdict, Weighed, Witness},
+        verdict::{self, Memory, OBJECTION_MS, Verdict, Weighed, Witness},
     },
     store::{self, Added, Change, MAX_VALUE, Record},
     sync::lock,
@@ -69,7 +69,7 @@ impl Lane {
             }
             let verdict = verdict::judge(&guard, &added.identity, went_back, self.name.is_lossless);
             is_probing = verdict != Verdict::Believe;
-            let doubted_ms = if is_probing { self.note_doubt(&added) } else { 0 };
+            let doubted_ms = if is_probing { self.note_doubt(&guard, &added) } else { 0 };
             let next = match verdict {
                 Verdict::Believe => {
                     if self.believe(&guard, added.total, past_ms, adding > 0) {
@@ -88,7 +88,7 @@ impl Lane {
                 }
                 // The identity that comes with an addition may be a moment old, so only a plain look acts.
                 _ if adding > 0 => Next::LookAgain,
-                Verdict::Heal => self.heal(guard, &added, share)?,
+                Verdict::Heal => self.heal(guard, &added, share, doubted_ms)?,
                 Verdict::Weigh => self.weigh(guard, &added, doubted_ms)?,
                 Verdict::Stop(state) => return Err(self.stop(guard, &added, state)),
             };
@@ -190,9 +190,10 @@ impl Lane {
     }
 
     /// Returns for how long this process has seen this very guard in doubt.
-    fn note_doubt(&self, added: &Added) -> u64 {
-        let (token, steady_ms) =
-            (added.guard.as_ref().map_or(0, |record| record.token), self.steady_ms());
+    fn note_doubt(&self, guard: &Guard, added: &Added) -> u64 {
+        let token = added.guard.as_ref().map_or(0, |record| record.token);
+        // With a rate, a doubt lasts until its era ends, whatever heartbeats are written meanwhile.
+        let (token, steady_ms) = (guard.rate.map_or(token, |_| guard.era), self.steady_ms());
         let mut known = lock(&self.known);
         let since_ms =
             known.doubt.filter(|doubt| doubt.0 == token).map_or(steady_ms, |doubt| doubt.1);
@@ -220,10 +221,10 @@ impl Lane {
     }
 
     /// Jumps to the ceiling, by a clock reading from after the loss was seen.
-    fn heal(&self, guard: Guard, added: &Added, share: Share) -> Result<Next> {
+    fn heal(&self, guard: Guard, added: &Added, share: Share, doubted_ms: u64) -> Result<Next> {
         let (past_ms, latest_ms) = self.read_clocks()?;
         let guard = Guard { rate: guard.rate.map(Rate::before_lowering), ..guard };
-        let seen = lock(&self.known).memory.seen;
+        let Memory { seen, witness, .. } = lock(&self.known).memory.clone();
         let ceiling = guard
             .rate
             .filter(|rate| !rate.is_from_the_future(latest_ms))
@@ -231,16 +232,22 @@ impl Lane {
         let Some(ceiling) = ceiling.filter(|&ceiling| ceiling >= seen) else {
             return Err(self.stop(guard, added, State::Stopped));
         };
-        if latest_ms - past_ms > USUAL_HORIZON_MS {
-            if guard.state == State::Sound {
-                self.write(&Guard { state: State::Doubted, ..guard }, added.guard.as_ref())?;
-            }
+        let clocks_disagree = latest_ms - past_ms > USUAL_HORIZON_MS;
+        // The store may also have lost a change of rate or a resume, and only a running process knows.
+        let awaits_objections = witness.is_none() && doubted_ms < OBJECTION_MS;
+        if (clocks_disagree || awaits_objections) && guard.state == State::Sound {
+            self.write(&Guard { state: State::Doubted, ..guard.clone() }, added.guard.as_ref())?;
+        }
+        if clocks_disagree {
             let (name, store, gap) =
                 (quoted(&self.name.text), self.store.name(), span(latest_ms - past_ms));
             return Err(error!(
                 StoreUnavailable,
                 "the sequence {name} cannot go on while this host's clock and that of {store} are {gap} apart: set the one that is wrong"
             ));
+        }
+        if awaits_objections {
+            return Ok(Next::Wait);
         }
         self.store.raise(&self.key, ceiling)?;
         let healed = Guard {
