@@ -5,7 +5,7 @@
 //! v2 | state | share | era and reported number | rate | server | promotion | unbroken | identity
 //! ```
 //!
-//! The record's value is the heartbeat. A state file keeps to v1 until the sequence has a rate or stops.
+//! The record's value is the heartbeat. A note in v1 is read, and replaced by v2 at its first use.
 
 use super::rate::Rate;
 use crate::{
@@ -26,6 +26,7 @@ pub(crate) enum State {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Guard {
+    /// Whether the store still has it in format 1.
     pub is_v1: bool,
     pub state: State,
     /// The stride and offset in use, or nothing before the first use.
@@ -97,11 +98,7 @@ impl Guard {
         self.state == State::Sound && self.identity == identity
     }
 
-    pub fn note(&self, is_local: bool) -> String {
-        let is_plain = self.rate.is_none() && self.state == State::Sound && self.era == 0;
-        if is_local && is_plain {
-            return note::join("v1", &[self.state.text(), &self.share, &self.identity]);
-        }
+    pub fn note(&self) -> String {
         let (numbers, rate) = (
             format!("{} {}", self.era, self.reported),
             self.rate.map(|rate| rate.text()).unwrap_or_default(),

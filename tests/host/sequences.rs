@@ -122,6 +122,20 @@ fn a_number_that_went_back_stops_every_process_until_it_is_resumed() {
 }
 
 #[test]
+fn a_state_file_gets_guards_of_format_2_and_keeps_its_numbers() {
+    let (_folder, path) = state_file();
+    std::fs::write(&path, include_bytes!("../data/format-1.state")).unwrap();
+    Counter::builder().init(&path, "new").unwrap();
+    assert_eq!(Counter::builder().inspect(&path, "orders").unwrap().number, 5000);
+    for (name, first) in [("orders", 5001), ("new", 1), ("orders", 5002)] {
+        assert_eq!(u64::from(Counter::open(&path, name).unwrap().next_id().unwrap()), first);
+    }
+    let text = std::fs::read_to_string(&path).unwrap();
+    let guards: Vec<_> = text.lines().filter(|line| line.contains("sequence-guard/")).collect();
+    assert!(guards.len() == 4 && guards.iter().all(|line| line.contains("\tv2|")), "{guards:?}");
+}
+
+#[test]
 fn what_cannot_work_is_refused() {
     assert_fails(
         Segments::open(store(), "N"),

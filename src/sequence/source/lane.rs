@@ -142,7 +142,7 @@ impl Lane {
     }
 
     pub(super) fn write(&self, guard: &Guard, old: Option<&Record>) -> Result<bool> {
-        let note = guard.note(self.store.is_local());
+        let note = guard.note();
         let swap =
             Swap::over(old, self.guard_key.clone(), guard.beat, note, &mut lock(&self.known).rng);
         self.store.swap(&[swap])

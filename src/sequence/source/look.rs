@@ -102,21 +102,14 @@ impl Lane {
     /// The guard, or `None` after a write that makes it, upgrades it, or records the share.
     fn current_guard(&self, added: &Added, share: Share) -> Result<Option<Guard>> {
         let share = share.text();
-        let found = added
-            .guard
-            .as_ref()
-            .map(|record| Guard::parse(&self.store.name(), record))
-            .transpose()?;
-        let mut guard = match found.clone() {
-            Some(guard) if guard.is_v1 && !self.store.is_local() => {
-                self.upgraded(guard, &added.identity)?
-            }
+        let mut guard = match self.guard_in(added)? {
             Some(guard) => guard,
             // Another system's row was made by that system, and is believed on first sight.
             None if self.name.table.is_some() => self.vouched(&added.identity)?,
             None => return Err(self.unknown()),
         };
-        if guard.share.is_empty() {
+        let is_first_use = guard.share.is_empty();
+        if is_first_use {
             guard.share.clone_from(&share);
         }
         ensure!(
@@ -127,22 +120,25 @@ impl Lane {
             self.store.name(),
             guard.share
         );
-        if found.as_ref() == Some(&guard) {
-            return Ok(found);
+        if !is_first_use && !guard.is_v1 {
+            return Ok(Some(guard));
         }
         self.write(&guard, added.guard.as_ref()).map(|_| None)
     }
 
+    /// The guard that came with an addition, in today's form.
+    pub(super) fn guard_in(&self, added: &Added) -> Result<Option<Guard>> {
+        let Some(record) = &added.guard else { return Ok(None) };
+        let guard = Guard::parse(&self.store.name(), record)?;
+        if guard.is_v1 { self.upgraded(guard, &added.identity).map(Some) } else { Ok(Some(guard)) }
+    }
+
     /// A guard of format 1 in today's form. Its old identity stays if that no longer holds.
-    pub(super) fn upgraded(&self, guard: Guard, identity: &str) -> Result<Guard> {
+    fn upgraded(&self, guard: Guard, identity: &str) -> Result<Guard> {
         if guard.identity != store::format_1_identity(&*self.store, self.name.table, identity)? {
-            return Ok(Guard {
-                is_v1: false,
-                identity: format!("{} in format 1", guard.identity),
-                ..guard
-            });
+            return Ok(Guard { identity: format!("{} in format 1", guard.identity), ..guard });
         }
-        Ok(Guard { state: guard.state, share: guard.share, ..self.vouched(identity)? })
+        Ok(Guard { is_v1: true, state: guard.state, share: guard.share, ..self.vouched(identity)? })
     }
 
     /// A sound guard in a new era, for the server that has this identity.

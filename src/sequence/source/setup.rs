@@ -9,7 +9,7 @@ use crate::{
         rate::Rate,
         verdict::{self, Verdict},
     },
-    store::{self, Added, Change, MAX_VALUE, Swap},
+    store::{self, Change, MAX_VALUE, Swap},
     sync::lock,
 };
 
@@ -63,7 +63,7 @@ impl Lane {
                 "{} may have lost part of the sequence, and a new rate says nothing of that: open or resume it first",
                 self.store.name()
             );
-            (guard.is_v1, guard.rate) = (false, self.rate_from(Some(per_second), added.total)?);
+            guard.rate = self.rate_from(Some(per_second), added.total)?;
             if self.write(&guard, added.guard.as_ref())? {
                 return Ok(());
             }
@@ -127,21 +127,6 @@ impl Lane {
 
     pub(super) fn is_unused(&self) -> Result<bool> {
         Ok(self.guard_in(&self.add(0)?)?.is_none_or(|guard| guard.share.is_empty()))
-    }
-
-    /// The guard that came with an addition, in today's form.
-    fn guard_in(&self, added: &Added) -> Result<Option<Guard>> {
-        match added
-            .guard
-            .as_ref()
-            .map(|record| Guard::parse(&self.store.name(), record))
-            .transpose()?
-        {
-            Some(guard) if guard.is_v1 && !self.store.is_local() => {
-                self.upgraded(guard, &added.identity).map(Some)
-            }
-            guard => Ok(guard),
-        }
     }
 
     fn rate_from(&self, per_second: Option<u64>, total: u64) -> Result<Option<Rate>> {
