@@ -27,8 +27,12 @@ impl SequenceStatus {
         }
     }
 
-    /// Whether it gets no more numbers from the store until a person acts, as after [lost
-    /// writes](crate::SequenceBuilder#lost-writes). An outage or a refused login does not count.
+    /// Whether the sequence itself can give no more numbers, as after [lost
+    /// writes](crate::SequenceBuilder#lost-writes). That is so if [`trouble`](Self::trouble) is of
+    /// the kind `WritesLost`, `UnknownSequence`, `Exhausted`, `StoreDamaged`, `Config` or `Forked`.
+    ///
+    /// It is `false` while the store is only out of reach, even if a person must act, as after a
+    /// refused login. [`Error::retry_after`] is `None` for any trouble that waiting does not cure.
     pub fn is_stopped(&self) -> bool {
         use ErrorKind::*;
         self.trouble.as_ref().is_some_and(|trouble| {
