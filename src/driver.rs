@@ -2,7 +2,7 @@
 //! and this is the one writer of the [`Health`] that callers and `status()` see.
 
 use crate::{
-    Clock, Error, Result,
+    Clock, Error, ErrorKind, Result,
     background::{Background, Nudge, StopToken},
     error::error,
     fork::ForkGuard,
@@ -136,7 +136,7 @@ fn drive(task: &mut impl Task, health: &Health, token: &StopToken) -> bool {
         }
         // A recorder or a subscriber that panics loses its report, and nothing else.
         let _ = guarded(|| {
-            announce(&outcome, failures, has_ended);
+            announce(&outcome, last_trouble.as_ref(), has_ended);
             task.report();
             Ok(())
         });
@@ -155,17 +155,19 @@ fn drive(task: &mut impl Task, health: &Health, token: &StopToken) -> bool {
     false
 }
 
-fn announce(outcome: &Result<Duration>, failures_before: u32, has_ended: bool) {
+fn announce(outcome: &Result<Duration>, last_trouble: Option<&Error>, has_ended: bool) {
+    let is_stop =
+        |error: &Error| matches!(error.kind(), ErrorKind::WritesLost | ErrorKind::UnknownSequence);
     match outcome {
         Err(cause) if has_ended => event!(error, cause = cause.to_string(), "stopped for good"),
-        Err(cause) if failures_before == 0 => {
-            event!(
-                warn,
-                cause = cause.to_string(),
-                "cannot use the store; going on with what is reserved"
-            );
+        Err(cause) if is_stop(cause) && !last_trouble.is_some_and(is_stop) => {
+            event!(warn, cause = cause.to_string(), "the sequence has stopped until it is resumed");
         }
-        Ok(_) if failures_before > 0 => event!(info, "the store answers again"),
+        Err(cause) if last_trouble.is_none() => {
+            event!(warn, cause = cause.to_string(), "cannot use the store; will keep trying");
+        }
+        Ok(_) if last_trouble.is_some_and(is_stop) => event!(info, "the sequence goes on again"),
+        Ok(_) if last_trouble.is_some() => event!(info, "the store answers again"),
         _ => {}
     }
 }

@@ -243,4 +243,13 @@ fn operators_hear_of_claims_steps_and_outages() {
     clock.step_forward(Duration::from_secs(40));
     logs("step_ms=40000");
     reports("casflake_store_up", 1.0);
+
+    // A stop is logged as a stop, even straight after another failure.
+    let path = folder.path().join("orders.state");
+    casflake::Counter::builder().init(&path, "orders").unwrap();
+    let _orders = casflake::Counter::open(&path, "orders").unwrap();
+    std::fs::write(&path, "damaged").unwrap();
+    logs("orders.state is empty, damaged");
+    std::fs::remove_file(&path).unwrap();
+    logs("the sequence has stopped");
 }

@@ -32,7 +32,8 @@ const LONGEST_RUN: u64 = 1 << 24;
 /// # let store = &folder.path().join("ids.state");
 /// use casflake::Counter;
 ///
-/// Counter::builder().init(store, "tickets")?; // once, when the sequence is new
+/// // Once, when the sequence is new. The rate lets it go on by itself after a failover.
+/// Counter::builder().max_rate(10_000).init(store, "tickets")?;
 /// let (here, there) = (Counter::open(store, "tickets")?, Counter::open(store, "tickets")?);
 /// assert_eq!([here.next_id()?, there.next_id()?, here.next_id()?].map(u64::from), [1, 2, 3]);
 /// # Ok::<(), casflake::Error>(())

@@ -28,7 +28,8 @@ const LONGEST_RUN: u64 = 1 << 20;
 /// # let store = &folder.path().join("ids.state");
 /// use casflake::Segments;
 ///
-/// Segments::builder().init(store, "orders")?; // once, when the sequence is new
+/// // Once, when the sequence is new. The rate lets it go on by itself after a failover.
+/// Segments::builder().max_rate(10_000).init(store, "orders")?;
 /// let orders = Segments::open(store, "orders")?;
 /// assert_eq!(u64::from(orders.next_id()?), 1);
 /// # Ok::<(), casflake::Error>(())

@@ -100,7 +100,7 @@ fn a_running_process_overrules_a_restart_that_looks_clean() {
     assert!(matches!(newcomer.reserve(1, &mut None), Ok(crate::wait::Attempt::Later(_))));
     server.pass(1000);
     assert_eq!(idle.beat().unwrap_err().kind(), ErrorKind::WritesLost);
-    assert!(next(&newcomer).unwrap_err().to_string().contains("went back"));
+    assert!(next(&newcomer).unwrap_err().to_string().contains("an older state"));
 }
 
 #[test]
@@ -316,4 +316,18 @@ fn a_running_process_jumps_at_once_and_heartbeats_do_not_prolong_a_newcomers_wai
         matches!(attempt, crate::wait::Attempt::Later(_))
     };
     assert_eq!([waits(), waits(), waits()], [true, true, false]);
+}
+
+#[test]
+fn a_stop_names_the_highest_known_number_and_never_0() {
+    let server = new_server(None);
+    let (running, copy) = (open(&server).unwrap(), server.backup());
+    running.reserve_now(500).unwrap();
+    lock(&server.state).lineage.server = "b".into();
+    server.restart(copy);
+    let stop = || open(&server).err().unwrap().to_string();
+    assert!(stop().ends_with("any process has reserved"), "{}", stop());
+    for message in [next(&running).unwrap_err().to_string(), stop()] {
+        assert!(message.ends_with("(at least 500, and perhaps far more)"), "{message}");
+    }
 }

@@ -110,7 +110,7 @@ fn a_number_that_went_back_stops_every_process_until_it_is_resumed() {
     assert_eq!(numbers(1, || witness.next_id()), [1]);
     std::fs::write(&path, backup).unwrap();
     for counter in [&witness, &witness, &witness, &other] {
-        assert_fails(counter.next_id(), ErrorKind::WritesLost, &["went back", "--above"]);
+        assert_fails(counter.next_id(), ErrorKind::WritesLost, &["an older state", "--above"]);
     }
     assert!(!Counter::builder().init(&path, "n").unwrap());
     assert_fails(Segments::open(&path, "n"), ErrorKind::WritesLost, &[]);

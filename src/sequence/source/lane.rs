@@ -272,7 +272,7 @@ impl Lane {
             ),
             None => error!(
                 UnknownSequence,
-                "{store} has no sequence {name}: if it is new, run `casflake init STORE {options} --max-rate N`; if it was lost, add `--above N`, with N above every number ever reserved"
+                "{store} has no sequence {name}: if it is new, run `casflake init STORE {options} --max-rate PER_SECOND`; if it was lost, add `--above N`, with N above every number ever reserved"
             ),
         }
     }

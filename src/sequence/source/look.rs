@@ -202,7 +202,7 @@ impl Lane {
         let witness = lock(&self.known).memory.witness.clone();
         match verdict::weigh(&guard, &lineage, witness.as_ref(), self.steady_ms(), doubted_ms) {
             Weighed::Stop => Err(self.stop(guard, added, State::Replaced)),
-            Weighed::Unwitnessed => Err(self.lost("the server was restarted or the table rebuilt, and no running process can vouch for it")),
+            Weighed::Unwitnessed => Err(self.lost("the server was restarted or the table rebuilt, and no running process could confirm that nothing was lost", added.total)),
             Weighed::Doubt if guard.state == State::Doubted => Ok(Next::Wait),
             Weighed::Doubt => self.write(&Guard { state: State::Doubted, ..guard }, added.guard.as_ref()).map(|_| Next::LookAgain),
             Weighed::Clear => {
@@ -275,19 +275,24 @@ impl Lane {
         if stopped != guard {
             let _ = self.write(&stopped, added.guard.as_ref());
         }
-        self.lost(if state == State::Stopped {
-            "its number or its heartbeat went back"
+        let sign = if state == State::Stopped {
+            "it was found in an older state than before"
         } else {
             "the server was restarted, replaced or restored"
-        })
+        };
+        self.lost(sign, reported.max(added.total))
     }
 
-    fn lost(&self, sign: &str) -> Error {
+    /// `reserved` is the highest number that the store knows of.
+    fn lost(&self, sign: &str, reserved: u64) -> Error {
+        let least = match reserved.max(lock(&self.known).memory.seen) {
+            0 => String::new(),
+            highest => format!(" (at least {highest}, and perhaps far more)"),
+        };
         let (name, store, options) = (quoted(&self.name.text), self.store.name(), self.options());
         error!(
             WritesLost,
-            "{store} may have lost part of the sequence {name}, since {sign}: to resume, run `casflake resume STORE {options} --above N`, with N above every number that any process has reserved (this one: {})",
-            lock(&self.known).memory.seen
+            "{store} may have lost part of the sequence {name}, since {sign}: to resume, run `casflake resume STORE {options} --above N`, with N above every number that any process has reserved{least}"
         )
     }
 }
