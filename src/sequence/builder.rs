@@ -1,6 +1,6 @@
 use super::{
     Segments, Source,
-    source::{Name, Share},
+    source::{Settings, Spacing},
     supply::Steps,
 };
 use crate::{
@@ -284,8 +284,9 @@ impl<S: Send + 'static> SequenceBuilder<S> {
             "another system's table cannot have a max_rate, since that system would not obey it"
         );
         let (keys, table) = (self.keys()?, self.table);
-        let name = Name { text: name.into(), keys, table, is_lossless: self.lossless, clock };
-        Ok(Source::new(stores, name, Share { stride, offset }, seed))
+        let settings =
+            Settings { name: name.into(), keys, table, is_lossless: self.lossless, clock };
+        Ok(Source::new(stores, settings, Spacing { stride, offset }, seed))
     }
 }
 

@@ -60,7 +60,7 @@ struct Shared {
     source: Source,
     batch: Batch<Caller>,
     /// The thread that makes the requests that no blocked caller is there to make.
-    courier: OnceLock<Nudge>,
+    requester: OnceLock<Nudge>,
     health: Arc<Health>,
     fork_guard: ForkGuard,
 }
@@ -109,18 +109,18 @@ impl Counter {
     }
 
     fn start(source: Source) -> Result<Counter> {
-        let (batch, courier, health) = (Batch::new(), OnceLock::new(), Arc::default());
+        let (batch, requester, health) = (Batch::new(), OnceLock::new(), Arc::default());
         let shared =
-            Arc::new(Shared { source, batch, courier, health, fork_guard: ForkGuard::new() });
+            Arc::new(Shared { source, batch, requester, health, fork_guard: ForkGuard::new() });
         let serving = shared.clone();
-        let courier = Background::start("counter", move |token| {
+        let requester = Background::start("counter", move |token| {
             while token.wait_for_nudge() {
                 while serving.serve() {}
             }
         })?;
-        shared.courier.get_or_init(|| courier.nudger());
+        shared.requester.get_or_init(|| requester.nudger());
         let heartbeat = Driver::start("heartbeat", shared.health.clone(), shared.clone())?;
-        Ok(Counter { shared, _threads: Arc::new((heartbeat, courier)) })
+        Ok(Counter { shared, _threads: Arc::new((heartbeat, requester)) })
     }
 
     /// The next number. It blocks for the round trip, and for one that is already under way.
@@ -197,7 +197,7 @@ impl Counter {
         let (sender, receiver) = mpsc::sync_channel(1);
         // The first caller makes the request itself, which saves two changes of thread.
         if self.shared.join(want, Reply::Thread(sender))? && self.shared.serve() {
-            self.shared.call_courier();
+            self.shared.wake_requester();
         }
         receiver.recv().unwrap_or_else(|_| Err(unanswered()))
     }
@@ -205,7 +205,7 @@ impl Counter {
     async fn take_async(&self, want: u64) -> Result<IdRun> {
         let (sender, receiver) = oneshot::channel();
         if self.shared.join(want, Reply::Task(sender))? {
-            self.shared.call_courier();
+            self.shared.wake_requester();
         }
         receiver.await.unwrap_or_else(|_| Err(unanswered()))
     }
@@ -225,8 +225,8 @@ impl Shared {
         Ok(self.batch.join(Caller { want: want.min(LONGEST_RUN), reply }))
     }
 
-    fn call_courier(&self) {
-        self.courier.get().inspect(|courier| courier.nudge());
+    fn wake_requester(&self) {
+        self.requester.get().inspect(|requester| requester.nudge());
     }
 
     /// Returns whether more callers have come.

@@ -1,8 +1,8 @@
-//! The guard: a record beside each sequence, which says under what terms its number can be believed.
+//! The guard: a record beside each sequence, which says under what terms its number can be accepted.
 //!
 //! ```text
-//! v1 | state | share | identity
-//! v2 | state | share | era and reported number | rate | server | promotion | unbroken | identity
+//! v1 | state | spacing | identity
+//! v2 | state | spacing | generation and reported number | rate | server | promotion | unbroken | identity
 //! ```
 //!
 //! The record's value is the heartbeat. A note in v1 is read, and replaced by v2 at its first use.
@@ -30,28 +30,28 @@ pub(crate) struct Guard {
     pub is_v1: bool,
     pub state: State,
     /// The stride and offset in use, or nothing before the first use.
-    pub share: String,
-    /// New each time that the number is vouched for after a stop.
-    pub era: u64,
+    pub spacing: String,
+    /// A random number, new with each jump and each resume.
+    pub generation: u64,
     /// The highest number that a running process has reported since the stop.
     pub reported: u64,
     /// Rises about once a second while any process has the sequence open.
     pub beat: u64,
     pub rate: Option<Rate>,
-    /// The store's, when the number was last believed. The address is not kept.
+    /// The store's, when the number was last accepted. The address is not kept.
     pub lineage: Lineage,
     pub identity: String,
 }
 
 impl Guard {
-    pub fn fresh(identity: &str, mut lineage: Lineage, era: u64) -> Guard {
+    pub fn fresh(identity: &str, mut lineage: Lineage, generation: u64) -> Guard {
         lineage.address.clear();
-        let (share, identity) = (String::new(), identity.into());
+        let (spacing, identity) = (String::new(), identity.into());
         Guard {
             is_v1: false,
             state: State::Sound,
-            share,
-            era,
+            spacing,
+            generation,
             reported: 0,
             beat: 0,
             rate: None,
@@ -62,12 +62,12 @@ impl Guard {
 
     pub fn parse(store: &str, record: &Record) -> Result<Guard> {
         let v1 = || {
-            let [state, share, identity] = note::split("v1", &record.note)?;
+            let [state, spacing, identity] = note::split("v1", &record.note)?;
             let state = if state == "sound" { State::Sound } else { State::Stopped };
             Some(Guard {
                 is_v1: true,
                 state,
-                share: share.into(),
+                spacing: spacing.into(),
                 ..Guard::fresh(identity, Lineage::default(), 0)
             })
         };
@@ -75,22 +75,22 @@ impl Guard {
     }
 
     fn parse_v2(record: &Record) -> Option<Guard> {
-        let [state, share, numbers, rate, server, promotion, unbroken, identity] =
+        let [state, spacing, numbers, rate, server, promotion, unbroken, identity] =
             note::split("v2", &record.note)?;
         let state = [State::Sound, State::Doubted, State::Replaced, State::Stopped]
             .into_iter()
             .find(|known| known.text() == state)?;
-        let [era, reported] = note::numbers(numbers)?;
+        let [generation, reported] = note::numbers(numbers)?;
         let rate = if rate.is_empty() { None } else { Some(Rate::parse(rate)?) };
         let [server, promotion, unbroken] = [server, promotion, unbroken].map(String::from);
         let lineage = Lineage { server, promotion, unbroken, address: String::new() };
         Some(Guard {
             state,
-            share: share.into(),
+            spacing: spacing.into(),
             reported,
             beat: record.value,
             rate,
-            ..Guard::fresh(identity, lineage, era)
+            ..Guard::fresh(identity, lineage, generation)
         })
     }
 
@@ -100,7 +100,7 @@ impl Guard {
 
     pub fn note(&self) -> String {
         let (numbers, rate) = (
-            format!("{} {}", self.era, self.reported),
+            format!("{} {}", self.generation, self.reported),
             self.rate.map(|rate| rate.text()).unwrap_or_default(),
         );
         let Lineage { server, promotion, unbroken, .. } = &self.lineage;
@@ -108,7 +108,7 @@ impl Guard {
             "v2",
             &[
                 self.state.text(),
-                &self.share,
+                &self.spacing,
                 &numbers,
                 &rate,
                 server,

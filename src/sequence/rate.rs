@@ -19,17 +19,18 @@ pub(crate) struct Rate {
     number: u64,
     unix_ms: u64,
     /// The same two before they were last lowered.
-    earlier: (u64, u64),
+    earlier_number: u64,
+    earlier_ms: u64,
 }
 
 impl Rate {
     pub fn new(per_second: u64, number: u64, unix_ms: u64) -> Rate {
-        Rate { per_second, number, unix_ms, earlier: (number, unix_ms) }
+        Rate { per_second, number, unix_ms, earlier_number: number, earlier_ms: unix_ms }
     }
 
     /// The rate to jump by, and to go on with after the jump.
     pub fn before_lowering(self) -> Rate {
-        Rate::new(self.per_second, self.earlier.0, self.earlier.1)
+        Rate::new(self.per_second, self.earlier_number, self.earlier_ms)
     }
 
     /// How far the sum may grow in this time. Each number adds `stride` to it.
@@ -62,7 +63,13 @@ impl Rate {
             && total <= self.number + self.worth(unix_ms - self.unix_ms, stride);
         let (number, from_ms) =
             if is_lower { (total, unix_ms) } else { (self.number, self.unix_ms) };
-        Rate { number, unix_ms: from_ms, earlier: (self.number, self.unix_ms), ..self }
+        Rate {
+            number,
+            unix_ms: from_ms,
+            earlier_number: self.number,
+            earlier_ms: self.unix_ms,
+            ..self
+        }
     }
 
     /// Whether it was written by clocks that have since been set back, and so bounds nothing yet.
@@ -73,18 +80,13 @@ impl Rate {
     pub fn text(&self) -> String {
         format!(
             "{} {} {} {} {}",
-            self.per_second, self.number, self.unix_ms, self.earlier.0, self.earlier.1
+            self.per_second, self.number, self.unix_ms, self.earlier_number, self.earlier_ms
         )
     }
 
     pub fn parse(text: &str) -> Option<Rate> {
         let [per_second, number, unix_ms, earlier_number, earlier_ms] = note::numbers(text)?;
-        (per_second > 0).then_some(Rate {
-            per_second,
-            number,
-            unix_ms,
-            earlier: (earlier_number, earlier_ms),
-        })
+        (per_second > 0).then_some(Rate { per_second, number, unix_ms, earlier_number, earlier_ms })
     }
 }
 

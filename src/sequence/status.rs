@@ -52,8 +52,8 @@ impl SequenceStatus {
         #[cfg(feature = "metrics")]
         crate::integrations::metrics::record_sequence(
             self,
-            _source.name().keys.namespace(),
-            &_source.name().text,
+            _source.settings().keys.namespace(),
+            &_source.settings().name,
         );
     }
 }

@@ -203,20 +203,20 @@ impl World {
         }
     }
 
-    /// A witness sees a loss only if it goes back past its last look. So with no rate, this lets each
-    /// node look first, and says whether the backup is now older than what they all saw.
+    /// A witness sees a loss only if it goes back past its last check. So with no rate, this lets each
+    /// node check first, and says whether the backup is now older than what they all saw.
     fn has_been_watched(&self) -> bool {
         if self.has_rate.load(Relaxed) || self.depth.load(Relaxed) > 0 {
             return self.has_rate.load(Relaxed);
         }
         let (faults, nodes) =
             (self.faults.swap(false, Relaxed), || (0..NODES).filter_map(|slot| self.node(slot)));
-        let all_looked = (0..2).all(|_| {
+        let all_checked = (0..2).all(|_| {
             self.now_ms.fetch_add(1_050, Relaxed);
-            nodes().all(|node| node.looks_at_sequence())
+            nodes().all(|node| node.checks_sequence())
         });
         self.faults.store(faults, Relaxed);
-        all_looked
+        all_checked
     }
 
     /// Lets the node's keeper take one step. A node that cannot open exits.

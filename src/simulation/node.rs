@@ -151,7 +151,7 @@ impl Node {
         format!("{:?} {:?}", crate::sync::lock(&self.keeper).0.tend(), self.supply.tend())
     }
 
-    pub fn looks_at_sequence(&self) -> bool {
+    pub fn checks_sequence(&self) -> bool {
         self.supply.tend().is_ok_and(|pause| pause >= Duration::from_millis(900))
     }
 

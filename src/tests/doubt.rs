@@ -82,7 +82,7 @@ fn a_witness_that_was_cut_off_or_long_away_does_not_vouch() {
     {
         let server = new_server(None);
         let (other, witness) = (open(&server).unwrap(), open(&server).unwrap());
-        // Its first look after the witness's finds a new beat, and so makes none.
+        // Its first check after the witness's finds a new beat, and so makes none.
         beat(&server, &[&other], others_s + 1);
         server.pass(away_s * 1000);
         crash(&server);

@@ -1,10 +1,10 @@
 //! Reserves numbers from a named sum, on whichever of its stores is up. It never sleeps.
 
-mod lane;
-mod look;
+mod checked;
+mod on_store;
 mod setup;
 
-pub(crate) use lane::{Lane, Name, Pending};
+pub(crate) use on_store::{Pending, SequenceOnStore, Settings};
 pub(crate) use setup::Outlook;
 
 use crate::{
@@ -23,33 +23,33 @@ use std::{
     time::Duration,
 };
 
-/// How often each open handle looks at its sequence.
+/// How often each open handle checks its sequence.
 pub(super) const BEAT: Duration = Duration::from_secs(1);
 /// The longest that a call which needs the store waits for a rate, or for a doubt to clear.
 pub(super) const LONGEST_WAIT: Duration = Duration::from_secs(10);
 
 /// The numbers with `number % stride == offset`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Share {
+pub(crate) struct Spacing {
     pub stride: u64,
     pub offset: u64,
 }
 
-impl Share {
+impl Spacing {
     /// As a guard records it.
     fn text(self) -> String {
         format!("stride {} and offset {}", self.stride, self.offset)
     }
 
-    fn parse(text: &str) -> Option<Share> {
+    fn parse(text: &str) -> Option<Spacing> {
         let (stride, offset) = text.strip_prefix("stride ")?.split_once(" and offset ")?;
-        Some(Share { stride: stride.parse().ok()?, offset: offset.parse().ok()? })
+        Some(Spacing { stride: stride.parse().ok()?, offset: offset.parse().ok()? })
     }
 }
 
 pub(crate) struct Source {
-    name: Arc<Name>,
-    lanes: Vec<Lane>,
+    settings: Arc<Settings>,
+    stores: Vec<SequenceOnStore>,
     current: AtomicUsize,
 }
 
@@ -62,46 +62,56 @@ pub(super) fn pause(wait: Wait) -> Duration {
 }
 
 impl Source {
-    /// The store at position `i` gets the offset `share.offset + i`.
-    pub fn new(stores: Vec<store::Shared>, name: Name, share: Share, seed: u64) -> Source {
-        let name = Arc::new(name);
-        let lane = |(store, offset): (_, u64)| {
-            Lane::new(store, name.clone(), Share { offset, ..share }, seed ^ offset)
+    /// The store at position `i` gets the offset `spacing.offset + i`.
+    pub fn new(
+        stores: Vec<store::Shared>,
+        settings: Settings,
+        spacing: Spacing,
+        seed: u64,
+    ) -> Source {
+        let settings = Arc::new(settings);
+        let on_store = |(store, offset): (_, u64)| {
+            SequenceOnStore::new(
+                store,
+                settings.clone(),
+                Spacing { offset, ..spacing },
+                seed ^ offset,
+            )
         };
         Source {
-            lanes: stores.into_iter().zip(share.offset..).map(lane).collect(),
-            name,
+            stores: stores.into_iter().zip(spacing.offset..).map(on_store).collect(),
+            settings,
             current: AtomicUsize::new(0),
         }
     }
 
-    pub fn first(&self) -> &Lane {
-        &self.lanes[0]
+    pub fn first(&self) -> &SequenceOnStore {
+        &self.stores[0]
     }
 
     #[cfg(feature = "metrics")]
-    pub fn name(&self) -> &Name {
-        &self.name
+    pub fn settings(&self) -> &Settings {
+        &self.settings
     }
 
     pub fn stride(&self) -> u64 {
-        crate::sync::lock(&self.lanes[self.current.load(Relaxed)].known).share.stride
+        crate::sync::lock(&self.stores[self.current.load(Relaxed)].known).spacing.stride
     }
 
     fn clock(&self) -> &dyn Clock {
-        &*self.name.clock
+        &*self.settings.clock
     }
 
     /// The step that another system's row asks for, if any.
     pub fn row_step(&self) -> Option<u64> {
-        self.lanes[self.current.load(Relaxed)].row_step()
+        self.stores[self.current.load(Relaxed)].row_step()
     }
 
     /// Reserves up to `count` numbers, and at least one unless `count` is 0. After "later", call again
     /// with the same `pending`, which holds numbers that the rate does not yet allow.
     pub fn reserve(&self, count: u64, pending: &mut Option<Pending>) -> Result<Attempt<IdRun>> {
         let (start, mut failure, mut wait) = (self.current.load(Relaxed), None::<Error>, None);
-        for index in (start..self.lanes.len()).chain(0..start) {
+        for index in (start..self.stores.len()).chain(0..start) {
             match self.reserve_on(index, count, pending) {
                 Ok(Attempt::Later(later)) if pending.is_none() => wait = Some(later),
                 Ok(attempt) => {
@@ -127,18 +137,18 @@ impl Source {
         count: u64,
         pending: &mut Option<Pending>,
     ) -> Result<Attempt<IdRun>> {
-        self.lanes[index].reserve(count, pending, &|share| {
-            // A lane that has not answered yet has no share of its own.
-            let others = self.lanes.iter().enumerate().filter(|other| other.0 != index);
-            let mut shares = others.filter_map(|other| other.1.answered_share());
+        self.stores[index].reserve(count, pending, &|spacing| {
+            // A store that has not answered yet has no spacing of its own.
+            let others = self.stores.iter().enumerate().filter(|other| other.0 != index);
+            let mut spacings = others.filter_map(|other| other.1.answered_spacing());
             ensure!(
-                share.offset < share.stride && shares.all(|other| other.stride == share.stride && other.offset != share.offset),
+                spacing.offset < spacing.stride && spacings.all(|other| other.stride == spacing.stride && other.offset != spacing.offset),
                 Config,
                 "{} on {} has delta {} and remainder {}: each database needs the same delta, and its own remainder below that",
-                quoted(&self.name.text),
-                self.lanes[index].store_name(),
-                share.stride,
-                share.offset
+                quoted(&self.settings.name),
+                self.stores[index].store_name(),
+                spacing.stride,
+                spacing.offset
             );
             Ok(())
         })
@@ -168,7 +178,7 @@ impl Source {
     }
 
     pub fn held_back(&self, kind: ErrorKind, wait: Wait) -> Error {
-        let name = quoted(&self.name.text);
+        let name = quoted(&self.settings.name);
         let message = match wait {
             Wait::Clock(_) => format!(
                 "the sequence {name} has used up its max_rate for now: try again, or raise the rate"
@@ -183,13 +193,17 @@ impl Source {
     /// Checks the sequence on every store. One that is up is enough, except at the first use: two
     /// processes that list the stores in different orders must meet on one of them.
     pub fn check(&self) -> Result<()> {
-        if self.lanes.len() == 1 {
+        if self.stores.len() == 1 {
             return self.reserve_now(0).map(drop);
         }
-        let (up, down): (Vec<_>, Vec<_>) =
-            self.lanes.iter().map(Lane::is_unused).enumerate().partition(|lane| lane.1.is_ok());
-        let is_first_use = up.iter().any(|lane| matches!(lane.1, Ok(true)));
-        let mut failures: Vec<Error> = down.into_iter().filter_map(|lane| lane.1.err()).collect();
+        let (up, down): (Vec<_>, Vec<_>) = self
+            .stores
+            .iter()
+            .map(SequenceOnStore::is_unused)
+            .enumerate()
+            .partition(|store| store.1.is_ok());
+        let is_first_use = up.iter().any(|store| matches!(store.1, Ok(true)));
+        let mut failures: Vec<Error> = down.into_iter().filter_map(|store| store.1.err()).collect();
         if !is_first_use || failures.is_empty() {
             for (index, _) in up.into_iter().rev() {
                 match self.persist(|| self.reserve_on(index, 0, &mut None)) {
@@ -198,7 +212,7 @@ impl Source {
                 }
             }
         }
-        let needs_all = is_first_use || failures.len() == self.lanes.len();
+        let needs_all = is_first_use || failures.len() == self.stores.len();
         failures
             .into_iter()
             .find(|error| needs_all || error.kind() == ErrorKind::Config)
@@ -207,13 +221,17 @@ impl Source {
 
     /// Sets the rate on each store that is up. It fails only if none is.
     pub fn set_rate(&self, per_second: u64) -> Result<()> {
-        self.lanes.iter().map(|lane| lane.set_rate(per_second)).reduce(Result::or).unwrap_or(Ok(()))
+        self.stores
+            .iter()
+            .map(|store| store.set_rate(per_second))
+            .reduce(Result::or)
+            .unwrap_or(Ok(()))
     }
 
-    /// Looks at each store that is due, and returns how long until the next look. It fails only if no
+    /// Checks each store that is due, and returns how long until the next check. It fails only if no
     /// store can serve.
     pub fn beat(&self) -> Result<Duration> {
-        let outcomes: Vec<_> = self.lanes.iter().map(Lane::beat).collect();
+        let outcomes: Vec<_> = self.stores.iter().map(SequenceOnStore::beat).collect();
         let soonest = outcomes.iter().flatten().min().copied();
         soonest.map_or_else(|| outcomes[self.current.load(Relaxed)].clone(), Ok)
     }

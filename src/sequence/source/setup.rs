@@ -1,6 +1,6 @@
 //! What is done to a sequence by hand: making it, giving it a rate, and resuming it.
 
-use super::{Lane, Share, lane::ROUNDS};
+use super::{SequenceOnStore, Spacing, on_store::ROUNDS};
 use crate::{
     Result, SequenceState, StoredSequence,
     error::{ensure, quoted},
@@ -19,10 +19,10 @@ pub(crate) struct Outlook {
     pub beat: u64,
 }
 
-impl Lane {
+impl SequenceOnStore {
     /// Makes the sequence unless it exists, and returns whether it did.
     pub fn create(&self, per_second: Option<u64>) -> Result<bool> {
-        if self.name.table.is_none() {
+        if self.settings.table.is_none() {
             // The number is made before its guard, so an init that crashed or is still at work never
             // leaves a guard alone. Only a lost number does.
             let found = store::read(&*self.store, &[self.key.clone(), self.guard_key.clone()])?;
@@ -32,7 +32,7 @@ impl Lane {
                 UnknownSequence,
                 "{} had the sequence {} and has lost its number, so a start from 1 could repeat numbers: run `casflake init STORE {} --above N`, with N above every number ever reserved",
                 self.store.name(),
-                quoted(&self.name.text),
+                quoted(&self.settings.name),
                 self.options()
             );
             if !has_number {
@@ -41,9 +41,9 @@ impl Lane {
         }
         let added = self.add(0)?;
         let guard = Guard {
-            era: 0,
+            generation: 0,
             rate: self.rate_from(per_second, added.total)?,
-            ..self.vouched(&added.identity)?
+            ..self.fresh_guard(&added.identity)?
         };
         self.write(&guard, None)
     }
@@ -89,7 +89,7 @@ impl Lane {
                 per_second.or(old.and_then(|old| old.rate).map(|rate| rate.per_second));
             let guard = Guard {
                 rate: self.rate_from(per_second, added.total)?,
-                ..self.vouched(&added.identity)?
+                ..self.fresh_guard(&added.identity)?
             };
             if added.total >= above && self.write(&guard, added.guard.as_ref())? {
                 return Ok(added.total);
@@ -104,40 +104,44 @@ impl Lane {
         let guard = self.guard_in(&added)?.ok_or_else(|| self.unknown())?;
         let is_harmless = || {
             Ok::<_, crate::Error>(
-                guard.lineage.change_to(&self.store.lineage(self.name.table)?) == Change::Harmless,
+                guard.lineage.change_to(&self.store.lineage(self.settings.table)?)
+                    == Change::Harmless,
             )
         };
-        let state = match verdict::judge(&guard, &added.identity, false, self.name.is_lossless) {
-            Verdict::Believe => SequenceState::Running,
-            Verdict::Heal => SequenceState::WillJump,
-            Verdict::Weigh if is_harmless()? => SequenceState::Running,
-            Verdict::Weigh | Verdict::Stop(_) => SequenceState::Stopped,
-        };
+        let went_back = false;
+        let state =
+            match verdict::decide(&guard, &added.identity, went_back, self.settings.is_lossless) {
+                Verdict::Accept => SequenceState::Running,
+                Verdict::Jump => SequenceState::WillJump,
+                Verdict::SettleDoubt if is_harmless()? => SequenceState::Running,
+                Verdict::SettleDoubt | Verdict::Stop(_) => SequenceState::Stopped,
+            };
         let sequence = StoredSequence {
-            name: self.name.text.clone(),
-            table: self.name.table,
+            name: self.settings.name.clone(),
+            table: self.settings.table,
             number: added.total,
             reported: guard.reported,
             max_rate: guard.rate.map(|rate| rate.per_second),
-            stride_and_offset: Share::parse(&guard.share).map(|share| (share.stride, share.offset)),
+            stride_and_offset: Spacing::parse(&guard.spacing)
+                .map(|spacing| (spacing.stride, spacing.offset)),
             state,
         };
         Ok(Outlook { sequence, beat: guard.beat })
     }
 
     pub(super) fn is_unused(&self) -> Result<bool> {
-        Ok(self.guard_in(&self.add(0)?)?.is_none_or(|guard| guard.share.is_empty()))
+        Ok(self.guard_in(&self.add(0)?)?.is_none_or(|guard| guard.spacing.is_empty()))
     }
 
     fn rate_from(&self, per_second: Option<u64>, total: u64) -> Result<Option<Rate>> {
         per_second
-            .map(|per_second| Ok(Rate::new(per_second, total, self.read_clocks()?.0)))
+            .map(|per_second| Ok(Rate::new(per_second, total, self.read_clocks()?.past_ms)))
             .transpose()
     }
 
     /// Makes the record of the number, unless it exists or is another system's row.
     fn make_record(&self, value: u64) -> Result<()> {
-        if self.name.table.is_none() {
+        if self.settings.table.is_none() {
             let swap = Swap::over(
                 None,
                 self.key.clone(),

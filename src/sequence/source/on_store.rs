@@ -1,6 +1,6 @@
 //! One sequence on one store: taking numbers from it, and its heartbeat.
 
-use super::{BEAT, Share, look::Look};
+use super::{BEAT, Spacing, checked::Checked};
 use crate::{
     Clock, Error, Result,
     clock::{self, millis},
@@ -25,9 +25,9 @@ pub(super) const ROUNDS: usize = 16;
 /// With no burst left, a range is what the rate gives in this time.
 const LEAST_RANGE_MS: u64 = 100;
 
-/// Which sequence, and the settings that all its stores share.
-pub(crate) struct Name {
-    pub text: String,
+/// Which sequence, and the settings that are the same on all its stores.
+pub(crate) struct Settings {
+    pub name: String,
     pub keys: Keys,
     pub table: Option<Table>,
     pub is_lossless: bool,
@@ -38,12 +38,12 @@ pub(crate) struct Name {
 pub(crate) struct Pending {
     run: IdRun,
     total: u64,
-    era: u64,
+    generation: u64,
 }
 
-pub(crate) struct Lane {
+pub(crate) struct SequenceOnStore {
     pub(super) store: store::Shared,
-    pub(super) name: Arc<Name>,
+    pub(super) settings: Arc<Settings>,
     pub(super) key: String,
     pub(super) guard_key: String,
     pub(super) known: Mutex<Known>,
@@ -53,25 +53,50 @@ pub(crate) struct Lane {
 pub(super) struct Known {
     pub memory: Memory,
     /// Fixed, unless a Tinyid row says otherwise.
-    pub share: Share,
+    pub spacing: Spacing,
     pub row_step: u64,
     pub has_rate: bool,
-    /// The server's clock, and the steady clock just after it was read.
-    pub server_clock: Option<(u64, u64)>,
-    /// The token of a guard that is in doubt, or its era if it has a rate, and the steady clock when it was first seen.
-    pub doubt: Option<(u64, u64)>,
-    /// The heartbeat at the last look, and when the next look is due.
+    pub server_clock: Option<ServerClock>,
+    pub doubt: Option<Doubt>,
+    /// The heartbeat at the last check, and when the next check is due.
     last_beat: Option<u64>,
     beat_at_ms: u64,
     pub rng: fastrand::Rng,
 }
 
-impl Lane {
-    pub(super) fn new(store: store::Shared, name: Arc<Name>, share: Share, seed: u64) -> Lane {
-        let kind = name.table.map_or("sequence", Table::name);
+/// A reading of the server's clock, and of the steady clock just after it.
+#[derive(Clone, Copy)]
+pub(super) struct ServerClock {
+    unix_ms: u64,
+    steady_ms: u64,
+}
+
+/// The earlier and the later of the server's clock and this host's.
+pub(super) struct Clocks {
+    pub past_ms: u64,
+    pub latest_ms: u64,
+}
+
+/// A guard that this process could not accept.
+#[derive(Clone, Copy)]
+pub(super) struct Doubt {
+    /// Tells it from a later doubt: the guard's token, or its generation if it has a rate.
+    pub id: u64,
+    /// The steady clock when it was first seen.
+    pub since_ms: u64,
+}
+
+impl SequenceOnStore {
+    pub(super) fn new(
+        store: store::Shared,
+        settings: Arc<Settings>,
+        spacing: Spacing,
+        seed: u64,
+    ) -> SequenceOnStore {
+        let kind = settings.table.map_or("sequence", Table::name);
         let known = Known {
             memory: Memory::default(),
-            share,
+            spacing,
             row_step: 0,
             has_rate: false,
             server_clock: None,
@@ -80,9 +105,11 @@ impl Lane {
             beat_at_ms: 0,
             rng: fastrand::Rng::with_seed(seed),
         };
-        let (key, guard_key) =
-            (name.keys.of(kind, &name.text), name.keys.guard(name.table, &name.text));
-        Lane { store, name, key, guard_key, known: Mutex::new(known) }
+        let (key, guard_key) = (
+            settings.keys.of(kind, &settings.name),
+            settings.keys.guard(settings.table, &settings.name),
+        );
+        SequenceOnStore { store, settings, key, guard_key, known: Mutex::new(known) }
     }
 
     pub fn store_name(&self) -> String {
@@ -93,35 +120,35 @@ impl Lane {
         Some(lock(&self.known).row_step).filter(|&step| step > 0)
     }
 
-    pub(super) fn answered_share(&self) -> Option<Share> {
-        Some(lock(&self.known)).filter(|known| known.memory.seen > 0).map(|known| known.share)
+    pub(super) fn answered_spacing(&self) -> Option<Spacing> {
+        Some(lock(&self.known)).filter(|known| known.memory.seen > 0).map(|known| known.spacing)
     }
 
     pub(super) fn steady_ms(&self) -> u64 {
-        millis(self.name.clock.steady())
+        millis(self.settings.clock.steady())
     }
 
     /// A time that is past if this host's clock or the server's is right; 0 if the server's is unknown.
     pub(super) fn past_ms(&self) -> u64 {
         let server_clock = lock(&self.known).server_clock;
         // The steady clock may run fast, and is given no benefit of the doubt.
-        let paced = |(server_ms, then_ms): (u64, u64)| {
-            server_ms + self.steady_ms().saturating_sub(then_ms) * 31 / 32
+        let paced = |then: ServerClock| {
+            then.unix_ms + self.steady_ms().saturating_sub(then.steady_ms) * 31 / 32
         };
-        server_clock.map_or(0, paced).min(clock::unix_ms(&*self.name.clock))
+        server_clock.map_or(0, paced).min(clock::unix_ms(&*self.settings.clock))
     }
 
-    /// Reads the server's clock. Returns the earlier and the later of it and this host's.
-    pub(super) fn read_clocks(&self) -> Result<(u64, u64)> {
+    pub(super) fn read_clocks(&self) -> Result<Clocks> {
         let (server_ms, wall_ms) =
-            (self.store.read(&[])?.unix_ms, clock::unix_ms(&*self.name.clock));
+            (self.store.read(&[])?.unix_ms, clock::unix_ms(&*self.settings.clock));
         let server_ms = server_ms.unwrap_or(wall_ms);
-        lock(&self.known).server_clock = Some((server_ms, self.steady_ms()));
-        Ok((server_ms.min(wall_ms), server_ms.max(wall_ms)))
+        lock(&self.known).server_clock =
+            Some(ServerClock { unix_ms: server_ms, steady_ms: self.steady_ms() });
+        Ok(Clocks { past_ms: server_ms.min(wall_ms), latest_ms: server_ms.max(wall_ms) })
     }
 
     pub(super) fn add(&self, amount: u64) -> Result<Added> {
-        let Some(table) = self.name.table else {
+        let Some(table) = self.settings.table else {
             return self
                 .store
                 .add(&self.key, amount, &self.guard_key)?
@@ -131,13 +158,13 @@ impl Lane {
             error!(Config, "{} has no {table:?} table: use PostgreSQL or MySQL", self.store.name())
         })?;
         let row = tables
-            .add_in_table(table, &self.name.text, amount, &self.guard_key)?
+            .add_in_table(table, &self.settings.name, amount, &self.guard_key)?
             .ok_or_else(|| self.unknown())?;
         let mut known = lock(&self.known);
         known.row_step = row.step;
-        known.share = row
+        known.spacing = row
             .delta_and_remainder
-            .map_or(known.share, |(stride, offset)| Share { stride: stride.max(1), offset });
+            .map_or(known.spacing, |(stride, offset)| Spacing { stride: stride.max(1), offset });
         Ok(row.added)
     }
 
@@ -152,40 +179,43 @@ impl Lane {
         &self,
         count: u64,
         pending: &mut Option<Pending>,
-        check_share: &dyn Fn(Share) -> Result<()>,
+        check_spacing: &dyn Fn(Spacing) -> Result<()>,
     ) -> Result<Attempt<IdRun>> {
         let mut held = pending.take();
         for _ in 0..ROUNDS {
             let mut count = count;
             let has_rate = lock(&self.known).has_rate;
             if held.is_some() || has_rate && count > 1 {
-                let Attempt::Ready(look) = self.look(0, check_share)? else {
+                let Attempt::Ready(checked) = self.add_and_check(0, check_spacing)? else {
                     return Ok(Attempt::Later(Wait::Store));
                 };
                 // After a jump, numbers that were only reserved may be given to another.
-                if let Some(held) = held.take().filter(|held| held.era == look.guard.era) {
-                    return Ok(self.release(held, &look, pending));
+                if let Some(held) =
+                    held.take().filter(|held| held.generation == checked.guard.generation)
+                {
+                    return Ok(self.release(held, &checked, pending));
                 }
-                count = look.guard.rate.map_or(count, |rate| count.min(fair_count(&rate, &look)));
+                count =
+                    checked.guard.rate.map_or(count, |rate| count.min(fair_count(&rate, &checked)));
             }
-            let amount = count.saturating_mul(lock(&self.known).share.stride);
-            let Attempt::Ready(look) = self.look(amount, check_share)? else {
+            let amount = count.saturating_mul(lock(&self.known).spacing.stride);
+            let Attempt::Ready(checked) = self.add_and_check(amount, check_spacing)? else {
                 return Ok(Attempt::Later(Wait::Store));
             };
-            let (Share { stride, offset }, before) =
-                (look.share, look.total.saturating_sub(amount));
+            let (Spacing { stride, offset }, before) =
+                (checked.spacing, checked.total.saturating_sub(amount));
             let first = before + 1 + (offset + stride - (before + 1) % stride) % stride;
             let run = IdRun {
                 first,
-                len: (look.total + 1).saturating_sub(first).div_ceil(stride).min(count),
+                len: (checked.total + 1).saturating_sub(first).div_ceil(stride).min(count),
                 stride,
             };
             if count == 0 {
                 return Ok(Attempt::Ready(run));
             } else if run.len > 0 {
                 return Ok(self.release(
-                    Pending { run, total: look.total, era: look.guard.era },
-                    &look,
+                    Pending { run, total: checked.total, generation: checked.guard.generation },
+                    &checked,
                     pending,
                 ));
             }
@@ -193,20 +223,26 @@ impl Lane {
         Err(self.contended())
     }
 
-    /// Gives out the numbers if the rate allowed them before that look, and otherwise keeps them pending.
-    fn release(&self, held: Pending, look: &Look, pending: &mut Option<Pending>) -> Attempt<IdRun> {
-        let wait_ms = |rate: Rate| rate.wait_ms(held.total, look.past_ms, look.share.stride);
-        if let wait_ms @ 1.. = look.guard.rate.map_or(0, wait_ms) {
+    /// Gives out the numbers if the rate allowed them before that check, and otherwise keeps them pending.
+    fn release(
+        &self,
+        held: Pending,
+        checked: &Checked,
+        pending: &mut Option<Pending>,
+    ) -> Attempt<IdRun> {
+        let wait_ms =
+            |rate: Rate| rate.wait_ms(held.total, checked.past_ms, checked.spacing.stride);
+        if let wait_ms @ 1.. = checked.guard.rate.map_or(0, wait_ms) {
             *pending = Some(held);
             return Attempt::Later(Wait::Clock(Duration::from_millis(wait_ms)));
         }
-        // With `lossless_failover`, the look that ends a wait has not counted them.
+        // With `lossless_failover`, the check that ends a wait has not counted them.
         let memory = &mut lock(&self.known).memory;
         memory.seen = memory.seen.max(held.total);
         Attempt::Ready(held.run)
     }
 
-    /// Looks at the sequence if that is due, and returns how long until the next look.
+    /// Checks the sequence if that is due, and returns how long until the next check.
     pub(super) fn beat(&self) -> Result<Duration> {
         let (beat_at_ms, has_rate, last_beat) = {
             let known = lock(&self.known);
@@ -215,24 +251,26 @@ impl Lane {
         if let wait_ms @ 1.. = beat_at_ms.saturating_sub(self.steady_ms()) {
             return Ok(Duration::from_millis(wait_ms));
         }
-        let Attempt::Ready(look) = self.look(0, &|_| Ok(()))? else { return Ok(BEAT / 10) };
+        let Attempt::Ready(checked) = self.add_and_check(0, &|_| Ok(()))? else {
+            return Ok(BEAT / 10);
+        };
         self.learn_address()?;
-        // After the look, or a pause in between would make its rate seem to be from the future.
+        // After the check, or a pause in between would make its rate seem to be from the future.
         let clocks = has_rate.then(|| self.read_clocks()).transpose()?;
 
         // One write a second is enough, whoever makes it. A file has no use for a heartbeat.
-        let is_needed = !self.store.is_local() || has_rate;
-        let mut beat = look.guard.beat;
-        if is_needed && last_beat.is_none_or(|last_beat| last_beat == beat) {
-            let rate = look.guard.rate.map(|rate| match clocks {
-                Some((past_ms, latest_ms)) if rate.is_from_the_future(latest_ms) => {
-                    Rate::new(rate.per_second, look.total, past_ms)
+        let needs_heartbeat = !self.store.is_local() || has_rate;
+        let mut beat = checked.guard.beat;
+        if needs_heartbeat && last_beat.is_none_or(|last_beat| last_beat == beat) {
+            let rate = checked.guard.rate.map(|rate| match clocks {
+                Some(Clocks { past_ms, latest_ms }) if rate.is_from_the_future(latest_ms) => {
+                    Rate::new(rate.per_second, checked.total, past_ms)
                 }
-                _ => rate.lowered(look.total, look.past_ms, look.share.stride),
+                _ => rate.lowered(checked.total, checked.past_ms, checked.spacing.stride),
             });
             beat += u64::from(self.write(
-                &Guard { beat: beat + 1, rate, ..look.guard.clone() },
-                look.record.as_ref(),
+                &Guard { beat: beat + 1, rate, ..checked.guard.clone() },
+                checked.record.as_ref(),
             )?);
         }
         let mut known = lock(&self.known);
@@ -240,7 +278,7 @@ impl Lane {
             .memory
             .witness
             .iter_mut()
-            .filter(|witness| witness.era == look.guard.era)
+            .filter(|witness| witness.generation == checked.guard.generation)
             .for_each(|witness| witness.beat = witness.beat.max(beat));
         (known.last_beat, known.beat_at_ms) = (Some(beat), self.steady_ms() + millis(BEAT));
         Ok(BEAT)
@@ -250,22 +288,23 @@ impl Lane {
         error!(
             StoreUnavailable,
             "the sequence {} keeps being changed: try again",
-            quoted(&self.name.text)
+            quoted(&self.settings.name)
         )
     }
 
     /// The options that name this sequence on the command line.
     pub(super) fn options(&self) -> String {
-        let Name { text, keys, table, .. } = &*self.name;
+        let Settings { name, keys, table, .. } = &*self.settings;
         let table = table.map(|table| format!(" --table {}", table.name()));
         let namespace = (keys.namespace() != Keys::DEFAULT_NAMESPACE)
             .then(|| format!(" --namespace {:?}", keys.namespace()));
-        format!("--sequence {text:?}{}{}", table.unwrap_or_default(), namespace.unwrap_or_default())
+        format!("--sequence {name:?}{}{}", table.unwrap_or_default(), namespace.unwrap_or_default())
     }
 
     pub fn unknown(&self) -> Error {
-        let (name, store, options) = (quoted(&self.name.text), self.store.name(), self.options());
-        match self.name.table {
+        let (name, store, options) =
+            (quoted(&self.settings.name), self.store.name(), self.options());
+        match self.settings.table {
             Some(table) => error!(
                 UnknownSequence,
                 "the {table:?} table on {store} has no row for {name}: insert one"
@@ -279,11 +318,11 @@ impl Lane {
 }
 
 /// A part of what the rate has saved up, so that other processes find some too.
-fn fair_count(rate: &Rate, look: &Look) -> u64 {
-    let stride = look.share.stride;
+fn fair_count(rate: &Rate, checked: &Checked) -> u64 {
+    let stride = checked.spacing.stride;
     let saved = rate
-        .ceiling(look.past_ms, stride)
-        .saturating_sub(look.total)
+        .ceiling(checked.past_ms, stride)
+        .saturating_sub(checked.total)
         .min(rate.worth(BURST_MS, stride));
     ((saved / 4).max(rate.worth(LEAST_RANGE_MS, stride)) / stride).max(1)
 }

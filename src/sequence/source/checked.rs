@@ -1,6 +1,9 @@
-//! One addition, and whatever its guard calls for before the total can be believed.
+//! One addition, and whatever its guard calls for before the total can be accepted.
 
-use super::{Lane, Share, lane::ROUNDS};
+use super::{
+    SequenceOnStore, Spacing,
+    on_store::{Clocks, Doubt, ROUNDS},
+};
 use crate::{
     Error, Result,
     error::{ensure, error, quoted, span},
@@ -9,51 +12,51 @@ use crate::{
     sequence::{
         guard::{Guard, State},
         rate::Rate,
-        verdict::{self, Memory, OBJECTION_MS, Verdict, Weighed, Witness},
+        verdict::{self, DoubtStep, Memory, OBJECTION_MS, Verdict, Witness},
     },
     store::{self, Added, Change, MAX_VALUE, Record},
     sync::lock,
     wait::{Attempt, Wait},
 };
 
-/// A total that can be believed.
-pub(super) struct Look {
+/// A total that has been checked against its guard.
+pub(super) struct Checked {
     pub total: u64,
-    pub share: Share,
+    pub spacing: Spacing,
     pub guard: Guard,
     pub record: Option<Record>,
     /// A time from before the request was sent.
     pub past_ms: u64,
 }
 
-/// What follows a step toward believing the total.
+/// What follows a check that could not yet accept the total.
 enum Next {
-    LookAgain,
+    CheckAgain,
     Wait,
 }
 
-impl Lane {
+impl SequenceOnStore {
     /// Adds, and checks the guard. "Later" means that a doubt is being cleared.
-    pub(super) fn look(
+    pub(super) fn add_and_check(
         &self,
         amount: u64,
-        check_share: &dyn Fn(Share) -> Result<()>,
-    ) -> Result<Attempt<Look>> {
+        check_spacing: &dyn Fn(Spacing) -> Result<()>,
+    ) -> Result<Attempt<Checked>> {
         // Nothing is added until the guard is known to be in order, so that a stop uses up no numbers.
-        let mut is_probing = Some(lock(&self.known))
+        let mut reads_only = Some(lock(&self.known))
             .is_some_and(|known| known.doubt.is_some() || known.memory.witness.is_none());
         for _ in 0..ROUNDS {
-            let (adding, past_ms) = (if is_probing { 0 } else { amount }, self.past_ms());
+            let (adding, past_ms) = (if reads_only { 0 } else { amount }, self.past_ms());
             let mut before = lock(&self.known).memory.clone();
-            let known_era = before.witness.as_ref().map(|witness| witness.era);
+            let known_generation = before.witness.as_ref().map(|witness| witness.generation);
             // A read may show a write that a standby never got, and that nobody was told of. So where
             // failovers are vouched for, only this process's own additions count.
-            before.witness.take_if(|_| self.name.is_lossless);
+            before.witness.take_if(|_| self.settings.is_lossless);
             let added = self.add(adding)?;
-            let share = lock(&self.known).share;
-            check_share(share)?;
-            let Some(guard) = self.current_guard(&added, share)? else {
-                is_probing = true;
+            let spacing = lock(&self.known).spacing;
+            check_spacing(spacing)?;
+            let Some(guard) = self.current_guard(&added, spacing)? else {
+                reads_only = true;
                 continue;
             };
             let went_back = lock(&self.known).memory.went_back(
@@ -63,33 +66,35 @@ impl Lane {
             );
             // A store may read the guard some time after it adds, as MySQL does. If a jump or a resume
             // came in between, the total is from before it, and may have been issued already.
-            if adding > 0 && known_era != Some(guard.era) {
-                is_probing = true;
+            if adding > 0 && known_generation != Some(guard.generation) {
+                reads_only = true;
                 continue;
             }
-            let verdict = verdict::judge(&guard, &added.identity, went_back, self.name.is_lossless);
-            is_probing = verdict != Verdict::Believe;
-            let doubted_ms = if is_probing { self.note_doubt(&guard, &added) } else { 0 };
+            let verdict =
+                verdict::decide(&guard, &added.identity, went_back, self.settings.is_lossless);
+            reads_only = verdict != Verdict::Accept;
+            let doubted_ms = if reads_only { self.note_doubt(&guard, &added) } else { 0 };
             let next = match verdict {
-                Verdict::Believe => {
-                    if self.believe(&guard, added.total, past_ms, adding > 0) {
+                Verdict::Accept => {
+                    self.remember(&guard, added.total, past_ms, adding);
+                    if guard.rate.is_some() && lock(&self.known).server_clock.is_none() {
                         self.read_clocks()?;
                     }
                     if adding == amount {
-                        return Ok(Attempt::Ready(Look {
+                        return Ok(Attempt::Ready(Checked {
                             total: added.total,
-                            share,
+                            spacing,
                             guard,
                             record: added.guard,
                             past_ms,
                         }));
                     }
-                    Next::LookAgain
+                    Next::CheckAgain
                 }
-                // The identity that comes with an addition may be a moment old, so only a plain look acts.
-                _ if adding > 0 => Next::LookAgain,
-                Verdict::Heal => self.heal(guard, &added, share, doubted_ms)?,
-                Verdict::Weigh => self.weigh(guard, &added, doubted_ms)?,
+                // The identity that comes with an addition may be a moment old, so only a plain read acts.
+                _ if adding > 0 => Next::CheckAgain,
+                Verdict::Jump => self.jump(guard, &added, spacing, doubted_ms)?,
+                Verdict::SettleDoubt => self.settle_doubt(guard, &added, doubted_ms)?,
                 Verdict::Stop(state) => return Err(self.stop(guard, &added, state)),
             };
             if let Next::Wait = next {
@@ -99,26 +104,26 @@ impl Lane {
         Err(self.contended())
     }
 
-    /// The guard, or `None` after a write that makes it, upgrades it, or records the share.
-    fn current_guard(&self, added: &Added, share: Share) -> Result<Option<Guard>> {
-        let share = share.text();
+    /// The guard, or `None` after a write that makes it, upgrades it, or records the spacing.
+    fn current_guard(&self, added: &Added, spacing: Spacing) -> Result<Option<Guard>> {
+        let spacing = spacing.text();
         let mut guard = match self.guard_in(added)? {
             Some(guard) => guard,
-            // Another system's row was made by that system, and is believed on first sight.
-            None if self.name.table.is_some() => self.vouched(&added.identity)?,
+            // Another system's row was made by that system, and is accepted on first sight.
+            None if self.settings.table.is_some() => self.fresh_guard(&added.identity)?,
             None => return Err(self.unknown()),
         };
-        let is_first_use = guard.share.is_empty();
+        let is_first_use = guard.spacing.is_empty();
         if is_first_use {
-            guard.share.clone_from(&share);
+            guard.spacing.clone_from(&spacing);
         }
         ensure!(
-            guard.share == share,
+            guard.spacing == spacing,
             Config,
-            "{} on {} is in use with {}, not {share}: list the stores in the same order everywhere, or change it by resuming each above the highest number",
-            quoted(&self.name.text),
+            "{} on {} is in use with {}, not {spacing}: list the stores in the same order everywhere, or change it by resuming each above the highest number",
+            quoted(&self.settings.name),
             self.store.name(),
-            guard.share
+            guard.spacing
         );
         if !is_first_use && !guard.is_v1 {
             return Ok(Some(guard));
@@ -135,37 +140,43 @@ impl Lane {
 
     /// A guard of format 1 in today's form. Its old identity stays if that no longer holds.
     fn upgraded(&self, guard: Guard, identity: &str) -> Result<Guard> {
-        if guard.identity != store::format_1_identity(&*self.store, self.name.table, identity)? {
+        if guard.identity != store::format_1_identity(&*self.store, self.settings.table, identity)?
+        {
             return Ok(Guard { identity: format!("{} in format 1", guard.identity), ..guard });
         }
-        Ok(Guard { is_v1: true, state: guard.state, share: guard.share, ..self.vouched(identity)? })
+        Ok(Guard {
+            is_v1: true,
+            state: guard.state,
+            spacing: guard.spacing,
+            ..self.fresh_guard(identity)?
+        })
     }
 
-    /// A sound guard in a new era, for the server that has this identity.
-    pub(super) fn vouched(&self, identity: &str) -> Result<Guard> {
-        let lineage = self.store.lineage(self.name.table)?;
+    /// A sound guard in a new generation, for the server that has this identity.
+    pub(super) fn fresh_guard(&self, identity: &str) -> Result<Guard> {
+        let lineage = self.store.lineage(self.settings.table)?;
         Ok(Guard::fresh(identity, lineage, lock(&self.known).rng.u64(1..=MAX_VALUE)))
     }
 
-    /// Remembers a sound guard. Returns whether it has a rate, and the server's clock is still unknown.
-    fn believe(&self, guard: &Guard, total: u64, past_ms: u64, has_added: bool) -> bool {
+    /// Remembers a sound guard.
+    fn remember(&self, guard: &Guard, total: u64, past_ms: u64, amount_added: u64) {
         let (steady_ms, mut known) = (self.steady_ms(), lock(&self.known));
-        let last = known.memory.witness.take().filter(|witness| witness.era == guard.era);
+        let last =
+            known.memory.witness.take().filter(|witness| witness.generation == guard.generation);
         let beat = last.as_ref().map_or(guard.beat, |last| last.beat.max(guard.beat));
         known.memory.witness = Some(Witness {
-            era: guard.era,
+            generation: guard.generation,
             beat,
             steady_ms,
             address: last.and_then(|last| last.address),
         });
         // With a rate, a total may hold numbers that were never allowed, and a jump need not pass those.
         let allowed =
-            guard.rate.map_or(total, |rate| total.min(rate.ceiling(past_ms, known.share.stride)));
-        if has_added || !self.name.is_lossless {
+            guard.rate.map_or(total, |rate| total.min(rate.ceiling(past_ms, known.spacing.stride)));
+        if amount_added > 0 || !self.settings.is_lossless {
             known.memory.seen = known.memory.seen.max(allowed);
         }
         (known.doubt, known.has_rate) = (None, guard.rate.is_some());
-        known.has_rate && known.server_clock.is_none()
     }
 
     pub(super) fn learn_address(&self) -> Result<()> {
@@ -175,7 +186,7 @@ impl Lane {
             .as_ref()
             .is_some_and(|witness| witness.address.is_none())
         {
-            let address = self.store.lineage(self.name.table)?.address;
+            let address = self.store.lineage(self.settings.table)?.address;
             lock(&self.known)
                 .memory
                 .witness
@@ -185,46 +196,46 @@ impl Lane {
         Ok(())
     }
 
-    /// Returns for how long this process has seen this very guard in doubt.
+    /// Returns for how long this process has seen this doubt.
     fn note_doubt(&self, guard: &Guard, added: &Added) -> u64 {
         let token = added.guard.as_ref().map_or(0, |record| record.token);
-        // With a rate, a doubt lasts until its era ends, whatever heartbeats are written meanwhile.
-        let (token, steady_ms) = (guard.rate.map_or(token, |_| guard.era), self.steady_ms());
+        // With a rate, a doubt lasts until its generation ends, even if heartbeats change the token.
+        let (id, steady_ms) = (guard.rate.map_or(token, |_| guard.generation), self.steady_ms());
         let mut known = lock(&self.known);
         let since_ms =
-            known.doubt.filter(|doubt| doubt.0 == token).map_or(steady_ms, |doubt| doubt.1);
-        known.doubt = Some((token, since_ms));
+            known.doubt.filter(|doubt| doubt.id == id).map_or(steady_ms, |doubt| doubt.since_ms);
+        known.doubt = Some(Doubt { id, since_ms });
         steady_ms.saturating_sub(since_ms)
     }
 
-    fn weigh(&self, guard: Guard, added: &Added, doubted_ms: u64) -> Result<Next> {
-        let lineage = self.store.lineage(self.name.table)?;
+    fn settle_doubt(&self, guard: Guard, added: &Added, doubted_ms: u64) -> Result<Next> {
+        let lineage = self.store.lineage(self.settings.table)?;
         let witness = lock(&self.known).memory.witness.clone();
-        match verdict::weigh(&guard, &lineage, witness.as_ref(), self.steady_ms(), doubted_ms) {
-            Weighed::Stop => Err(self.stop(guard, added, State::Replaced)),
-            Weighed::Unwitnessed => Err(self.lost("the server was restarted or the table rebuilt, and no running process could confirm that nothing was lost", added.total)),
-            Weighed::Doubt if guard.state == State::Doubted => Ok(Next::Wait),
-            Weighed::Doubt => self.write(&Guard { state: State::Doubted, ..guard }, added.guard.as_ref()).map(|_| Next::LookAgain),
-            Weighed::Clear => {
+        match verdict::next_doubt_step(&guard, &lineage, witness.as_ref(), self.steady_ms(), doubted_ms) {
+            DoubtStep::Stop => Err(self.stop(guard, added, State::Replaced)),
+            DoubtStep::Unwitnessed => Err(self.lost("the server was restarted or the table rebuilt, and no running process could confirm that nothing was lost", added.total)),
+            DoubtStep::Wait if guard.state == State::Doubted => Ok(Next::Wait),
+            DoubtStep::Wait => self.write(&Guard { state: State::Doubted, ..guard }, added.guard.as_ref()).map(|_| Next::CheckAgain),
+            DoubtStep::Clear => {
                 let by = if guard.lineage.change_to(&lineage) == Change::Harmless { "the server" } else { "this process" };
-                let cleared = Guard { share: guard.share, beat: guard.beat, ..Guard::fresh(&added.identity, lineage, guard.era) };
+                let cleared = Guard { spacing: guard.spacing, beat: guard.beat, ..Guard::fresh(&added.identity, lineage, guard.generation) };
                 if self.write(&cleared, added.guard.as_ref())? {
-                    event!(info, sequence = self.name.text.as_str(), shown_by = by, "the sequence lost nothing, and goes on");
+                    event!(info, sequence = self.settings.name.as_str(), shown_by = by, "the sequence lost nothing, and goes on");
                 }
-                Ok(Next::LookAgain)
+                Ok(Next::CheckAgain)
             }
         }
     }
 
     /// Jumps to the ceiling, by a clock reading from after the loss was seen.
-    fn heal(&self, guard: Guard, added: &Added, share: Share, doubted_ms: u64) -> Result<Next> {
-        let (past_ms, latest_ms) = self.read_clocks()?;
+    fn jump(&self, guard: Guard, added: &Added, spacing: Spacing, doubted_ms: u64) -> Result<Next> {
+        let Clocks { past_ms, latest_ms } = self.read_clocks()?;
         let guard = Guard { rate: guard.rate.map(Rate::before_lowering), ..guard };
         let Memory { seen, witness, .. } = lock(&self.known).memory.clone();
         let ceiling = guard
             .rate
             .filter(|rate| !rate.is_from_the_future(latest_ms))
-            .map(|rate| rate.ceiling(latest_ms, share.stride));
+            .map(|rate| rate.ceiling(latest_ms, spacing.stride));
         let Some(ceiling) = ceiling.filter(|&ceiling| ceiling >= seen) else {
             return Err(self.stop(guard, added, State::Stopped));
         };
@@ -236,7 +247,7 @@ impl Lane {
         }
         if clocks_disagree {
             let (name, store, gap) =
-                (quoted(&self.name.text), self.store.name(), span(latest_ms - past_ms));
+                (quoted(&self.settings.name), self.store.name(), span(latest_ms - past_ms));
             return Err(error!(
                 StoreUnavailable,
                 "the sequence {name} cannot go on while this host's clock and that of {store} are {gap} apart: set the one that is wrong"
@@ -246,29 +257,29 @@ impl Lane {
             return Ok(Next::Wait);
         }
         self.store.raise(&self.key, ceiling)?;
-        let healed = Guard {
-            share: guard.share,
+        let jumped = Guard {
+            spacing: guard.spacing,
             beat: guard.beat,
             rate: guard.rate,
-            ..self.vouched(&added.identity)?
+            ..self.fresh_guard(&added.identity)?
         };
         // A store that forgot the jump just now would still have the same guard, so the jump is read back.
         let after = self.add(0)?;
         if after.total >= ceiling
             && after.identity == added.identity
-            && self.write(&healed, added.guard.as_ref())?
+            && self.write(&jumped, added.guard.as_ref())?
         {
             event!(
                 warn,
-                sequence = self.name.text.as_str(),
+                sequence = self.settings.name.as_str(),
                 skipped = ceiling.saturating_sub(added.total),
                 "the store may have lost writes; the sequence jumped past all that its rate allows"
             );
         }
-        Ok(Next::LookAgain)
+        Ok(Next::CheckAgain)
     }
 
-    /// Tells the other processes, and how far this one had got. If that fails, the next look tries again.
+    /// Tells the other processes, and how far this one had got. If that fails, the next check tries again.
     fn stop(&self, guard: Guard, added: &Added, state: State) -> Error {
         let reported = guard.reported.max(lock(&self.known).memory.seen);
         let stopped = Guard { state, reported, ..guard.clone() };
@@ -289,7 +300,8 @@ impl Lane {
             0 => String::new(),
             highest => format!(" (at least {highest}, and perhaps far more)"),
         };
-        let (name, store, options) = (quoted(&self.name.text), self.store.name(), self.options());
+        let (name, store, options) =
+            (quoted(&self.settings.name), self.store.name(), self.options());
         error!(
             WritesLost,
             "{store} may have lost part of the sequence {name}, since {sign}: to resume, run `casflake resume STORE {options} --above N`, with N above every number that any process has reserved{least}"
