@@ -265,16 +265,18 @@ fn a_total_from_before_a_jump_or_a_resume_is_not_paired_with_the_guard_from_afte
 
 #[test]
 fn a_skipped_addition_does_not_hide_a_resume_that_was_too_low() {
-    let server = new_server(None);
-    let (running, copy) = (open(&server).unwrap(), server.backup());
-    running.reserve_now(500).unwrap();
-    server.restart(copy);
-    source(&server, Counter::builder()).first().resume(100, None).unwrap();
-    open(&server).unwrap();
-    assert_eq!(
-        running.reserve_now(1000).err().map(|error| error.kind()),
-        Some(ErrorKind::WritesLost)
-    );
+    for is_first_to_use_it in [false, true] {
+        let server = new_server(None);
+        let (running, copy) = (open(&server).unwrap(), server.backup());
+        running.reserve_now(500).unwrap();
+        server.restart(copy);
+        source(&server, Counter::builder()).first().resume(100, None).unwrap();
+        if !is_first_to_use_it {
+            open(&server).unwrap();
+        }
+        let refusal = running.reserve_now(1000).err().map(|error| error.kind());
+        assert_eq!(refusal, Some(ErrorKind::WritesLost), "{is_first_to_use_it}");
+    }
 }
 
 #[test]

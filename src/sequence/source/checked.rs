@@ -55,15 +55,18 @@ impl SequenceOnStore {
             let added = self.add(adding)?;
             let spacing = lock(&self.known).spacing;
             check_spacing(spacing)?;
-            let Some(guard) = self.current_guard(&added, spacing)? else {
-                reads_only = true;
-                continue;
-            };
+            let guard = self.current_guard(&added, spacing)?;
+            // Noted first, since this addition may lift the next total above all that was seen.
             let went_back = lock(&self.known).memory.went_back(
                 &before,
                 &guard,
                 added.total.saturating_sub(adding),
             );
+            if guard.is_v1 || guard.spacing.is_empty() {
+                self.write(&Guard { spacing: spacing.text(), ..guard }, added.guard.as_ref())?;
+                reads_only = true;
+                continue;
+            }
             // A store may read the guard some time after it adds, as MySQL does. If a jump or a resume
             // came in between, the total is from before it, and may have been issued already.
             if adding > 0 && known_generation != Some(guard.generation) {
@@ -104,31 +107,24 @@ impl SequenceOnStore {
         Err(self.contended())
     }
 
-    /// The guard, or `None` after a write that makes it, upgrades it, or records the spacing.
-    fn current_guard(&self, added: &Added, spacing: Spacing) -> Result<Option<Guard>> {
+    /// The guard, unless it is in use with another spacing.
+    fn current_guard(&self, added: &Added, spacing: Spacing) -> Result<Guard> {
         let spacing = spacing.text();
-        let mut guard = match self.guard_in(added)? {
+        let guard = match self.guard_in(added)? {
             Some(guard) => guard,
             // Another system's row was made by that system, and is accepted on first sight.
             None if self.settings.table.is_some() => self.fresh_guard(&added.identity)?,
             None => return Err(self.unknown()),
         };
-        let is_first_use = guard.spacing.is_empty();
-        if is_first_use {
-            guard.spacing.clone_from(&spacing);
-        }
         ensure!(
-            guard.spacing == spacing,
+            guard.spacing.is_empty() || guard.spacing == spacing,
             Config,
             "{} on {} is in use with {}, not {spacing}: list the stores in the same order everywhere, or change it by resuming each above the highest number",
             quoted(&self.settings.name),
             self.store.name(),
             guard.spacing
         );
-        if !is_first_use && !guard.is_v1 {
-            return Ok(Some(guard));
-        }
-        self.write(&guard, added.guard.as_ref()).map(|_| None)
+        Ok(guard)
     }
 
     /// The guard that came with an addition, in today's form.
