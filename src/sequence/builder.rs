@@ -1,6 +1,6 @@
 use super::{
     Segments, Source,
-    source::{Name, Share},
+    source::{Settings, Spacing},
     supply::Steps,
 };
 use crate::{
@@ -109,6 +109,9 @@ impl<S: Send + 'static> SequenceBuilder<S> {
 
     /// Opens a sequence that exists: see [`init`](Self::init).
     ///
+    /// The first use after a restart of the store waits for running processes to report lost
+    /// writes: for up to 1.5 s with a [`max_rate`](Self::max_rate), and 8.5 s without.
+    ///
     /// # Errors
     ///
     /// - [`Config`](crate::ErrorKind::Config) if a setting is out of range; if the name is not 1 to
@@ -186,7 +189,8 @@ impl<S: Send + 'static> SequenceBuilder<S> {
     /// - [`Config`](crate::ErrorKind::Config) for a name or a setting that [`open`](Self::open)
     ///   refuses.
     /// - [`UnknownSequence`](crate::ErrorKind::UnknownSequence) if [`table`](Self::table) is set
-    ///   and has no such row.
+    ///   and has no such row, or if the store shows that it had the sequence and has lost its
+    ///   number. Call [`resume_above`](Self::resume_above) for that.
     /// - [`WritesLost`](crate::ErrorKind::WritesLost) if it would change the rate of a sequence
     ///   that may have lost writes.
     /// - A [store error](crate::Error#store-errors).
@@ -280,8 +284,9 @@ impl<S: Send + 'static> SequenceBuilder<S> {
             "another system's table cannot have a max_rate, since that system would not obey it"
         );
         let (keys, table) = (self.keys()?, self.table);
-        let name = Name { text: name.into(), keys, table, is_lossless: self.lossless, clock };
-        Ok(Source::new(stores, name, Share { stride, offset }, seed))
+        let settings =
+            Settings { name: name.into(), keys, table, is_lossless: self.lossless, clock };
+        Ok(Source::new(stores, settings, Spacing { stride, offset }, seed))
     }
 }
 

@@ -82,7 +82,7 @@ fn a_witness_that_was_cut_off_or_long_away_does_not_vouch() {
     {
         let server = new_server(None);
         let (other, witness) = (open(&server).unwrap(), open(&server).unwrap());
-        // Its first look after the witness's finds a new beat, and so makes none.
+        // Its first check after the witness's finds a new beat, and so makes none.
         beat(&server, &[&other], others_s + 1);
         server.pass(away_s * 1000);
         crash(&server);
@@ -100,7 +100,37 @@ fn a_running_process_overrules_a_restart_that_looks_clean() {
     assert!(matches!(newcomer.reserve(1, &mut None), Ok(crate::wait::Attempt::Later(_))));
     server.pass(1000);
     assert_eq!(idle.beat().unwrap_err().kind(), ErrorKind::WritesLost);
-    assert!(next(&newcomer).unwrap_err().to_string().contains("went back"));
+    assert!(next(&newcomer).unwrap_err().to_string().contains("an older state"));
+}
+
+#[test]
+fn a_newcomer_waits_for_a_running_process_that_sits_in_a_timeout() {
+    let server = new_server(None);
+    let (slow, copy) = (open(&server).unwrap(), server.backup());
+    assert_eq!(next(&slow).unwrap(), 1);
+    server.restart(copy);
+    let newcomer = source(&server, Counter::builder());
+    // A second until its next read, 5 s until that times out, and 2 s of clean-up.
+    for _ in 0..=80 {
+        assert!(matches!(newcomer.reserve(1, &mut None), Ok(crate::wait::Attempt::Later(_))));
+        server.pass(100);
+    }
+    assert_eq!(slow.beat().unwrap_err().kind(), ErrorKind::WritesLost);
+    assert_eq!(next(&newcomer).unwrap_err().kind(), ErrorKind::WritesLost);
+}
+
+#[test]
+fn a_clean_restart_holds_a_running_process_for_less_time_than_a_newcomer() {
+    for (is_running, wait_ms) in [(true, 1500), (false, 8500)] {
+        let server = new_server(None);
+        let counter =
+            if is_running { open(&server).unwrap() } else { source(&server, Counter::builder()) };
+        server.restart(None);
+        lock(&server.state).lineage.address = "moved".into();
+        let started_ms = server.clock.unix_ms();
+        next(&counter).unwrap();
+        assert_eq!(server.clock.unix_ms() - started_ms, wait_ms);
+    }
 }
 
 #[test]
@@ -132,8 +162,10 @@ fn a_rate_holds_numbers_back_and_makes_the_jump_short() {
     let lost = (0..2900).map(|_| next(&counter).unwrap()).last().unwrap();
     server.restart(copy);
     let first = next(&open(&server).unwrap()).unwrap();
-    assert!((lost + 1..=lost + 210).contains(&first), "{lost} {first}");
-    assert_eq!(next(&counter).unwrap(), first + 1);
+    // The newcomer's wait of 1.5 s is worth 150 numbers.
+    assert!((lost + 1..=lost + 210).contains(&(first - 150)), "{lost} {first}");
+    // It skips the number that it drew before it knew of the jump.
+    assert_eq!(next(&counter).unwrap(), first + 2);
 }
 
 #[test]
@@ -161,4 +193,143 @@ fn a_rate_written_under_fast_clocks_stalls_nothing_once_they_are_right() {
     server.clock.step_back(std::time::Duration::from_secs(86_400));
     beat(&server, &[&counter], 2);
     assert!((1..=3000).eq((0..3000).map(|_| next(&counter).unwrap())));
+}
+
+#[test]
+fn init_does_not_restart_a_sequence_whose_number_is_gone() {
+    let server = new_server(None);
+    assert_eq!(next(&open(&server).unwrap()).unwrap(), 1);
+    lock(&server.state).records.0.remove("default/sequence/n").unwrap();
+    let admin = source(&server, Counter::builder());
+    let refusal = admin.first().create(None).unwrap_err();
+    assert!(refusal.to_string().contains("--above"), "{refusal}");
+    assert_eq!(open(&server).err().unwrap().kind(), ErrorKind::UnknownSequence);
+    admin.first().resume(70, None).unwrap();
+    assert_eq!(next(&open(&server).unwrap()).unwrap(), 71);
+}
+
+#[test]
+fn init_finishes_what_another_init_began() {
+    let server = new_server(None);
+    let create = || source(&server, Counter::builder()).first().create(None).unwrap();
+    let take_guard = || lock(&server.state).records.0.remove_entry("default/sequence-guard/n");
+
+    // The other crashed after it made the number.
+    take_guard().unwrap();
+    assert!(create());
+
+    // The other runs at the same time, and makes the guard first.
+    let guard = take_guard();
+    lock(&server.state).records.0.clear();
+    lock(&server.state).rival = guard;
+    assert!(!create());
+    assert_eq!(next(&open(&server).unwrap()).unwrap(), 1);
+}
+
+#[test]
+fn a_process_reports_all_that_it_issued_at_its_rate() {
+    for builder in [Counter::builder(), Counter::builder().lossless_failover()] {
+        let server = new_server(Some(100));
+        let (counter, copy) = (source(&server, builder), server.backup());
+        assert_eq!((0..1500).map(|_| next(&counter).unwrap()).last(), Some(1500));
+        // With the clocks set back too, the rate allows only 1,000, so there is no safe jump.
+        server.clock.step_back(std::time::Duration::from_secs(60));
+        server.restart(copy);
+        assert_eq!(next(&counter).unwrap_err().kind(), ErrorKind::WritesLost);
+        let refusal = source(&server, Counter::builder()).first().resume(1499, None).unwrap_err();
+        assert!(refusal.to_string().contains("up to 1500"), "{refusal}");
+    }
+}
+
+#[test]
+fn a_total_from_before_a_jump_or_a_resume_is_not_paired_with_the_guard_from_after() {
+    for (rate, builder) in [
+        (Some(100), Counter::builder()),
+        (None, Counter::builder()),
+        (None, Counter::builder().lossless_failover()),
+    ] {
+        let server = new_server(rate);
+        let (slow, other) = (source(&server, builder), open(&server).unwrap());
+        slow.check().unwrap();
+        let copy = server.backup();
+        let lost = (0..20).map(|_| next(&other).unwrap()).last().unwrap();
+        server.restart(copy);
+        lock(&server.state).during_add = Some(Box::new(move || match rate {
+            Some(_) => _ = next(&other).unwrap(),
+            None => _ = other.first().resume(lost, None).unwrap(),
+        }));
+        let number = next(&slow).unwrap();
+        assert!(number > lost, "{number} was issued twice");
+    }
+}
+
+#[test]
+fn a_skipped_addition_does_not_hide_a_resume_that_was_too_low() {
+    for is_first_to_use_it in [false, true] {
+        let server = new_server(None);
+        let (running, copy) = (open(&server).unwrap(), server.backup());
+        running.reserve_now(500).unwrap();
+        server.restart(copy);
+        source(&server, Counter::builder()).first().resume(100, None).unwrap();
+        if !is_first_to_use_it {
+            open(&server).unwrap();
+        }
+        let refusal = running.reserve_now(1000).err().map(|error| error.kind());
+        assert_eq!(refusal, Some(ErrorKind::WritesLost), "{is_first_to_use_it}");
+    }
+}
+
+#[test]
+fn a_newcomer_does_not_jump_by_an_outdated_rate_while_others_run() {
+    for is_resumed in [false, true] {
+        let server = new_server(Some(100));
+        let (running, copy) = (open(&server).unwrap(), server.backup());
+        match is_resumed {
+            true => _ = running.first().resume(50_000, None).unwrap(),
+            false => running.set_rate(100_000).unwrap(),
+        }
+        (0..2000).for_each(|_| _ = next(&running).unwrap());
+        server.restart(copy);
+        let newcomer = source(&server, Counter::builder());
+        for _ in 0..=10 {
+            assert!(matches!(newcomer.reserve(1, &mut None), Ok(crate::wait::Attempt::Later(_))));
+            server.pass(100);
+        }
+        assert_eq!(running.beat().unwrap_err().kind(), ErrorKind::WritesLost);
+        assert_eq!(next(&newcomer).unwrap_err().kind(), ErrorKind::WritesLost);
+    }
+}
+
+#[test]
+fn a_running_process_jumps_at_once_and_heartbeats_do_not_prolong_a_newcomers_wait() {
+    let server = new_server(Some(100));
+    let running = open(&server).unwrap();
+    server.restart(None);
+    let started_ms = server.clock.unix_ms();
+    running.check().unwrap();
+    assert_eq!(server.clock.unix_ms(), started_ms);
+
+    let trusting = source(&server, Counter::builder().lossless_failover());
+    let newcomer = source(&server, Counter::builder());
+    server.restart(None);
+    let waits = || {
+        let attempt = newcomer.reserve(0, &mut None).unwrap();
+        beat(&server, &[&trusting], 1);
+        matches!(attempt, crate::wait::Attempt::Later(_))
+    };
+    assert_eq!([waits(), waits(), waits()], [true, true, false]);
+}
+
+#[test]
+fn a_stop_names_the_highest_known_number_and_never_0() {
+    let server = new_server(None);
+    let (running, copy) = (open(&server).unwrap(), server.backup());
+    running.reserve_now(500).unwrap();
+    lock(&server.state).lineage.server = "b".into();
+    server.restart(copy);
+    let stop = || open(&server).err().unwrap().to_string();
+    assert!(stop().ends_with("any process has reserved"), "{}", stop());
+    for message in [next(&running).unwrap_err().to_string(), stop()] {
+        assert!(message.ends_with("(at least 500, and perhaps far more)"), "{message}");
+    }
 }

@@ -110,7 +110,7 @@ fn a_number_that_went_back_stops_every_process_until_it_is_resumed() {
     assert_eq!(numbers(1, || witness.next_id()), [1]);
     std::fs::write(&path, backup).unwrap();
     for counter in [&witness, &witness, &witness, &other] {
-        assert_fails(counter.next_id(), ErrorKind::WritesLost, &["went back", "--above"]);
+        assert_fails(counter.next_id(), ErrorKind::WritesLost, &["an older state", "--above"]);
     }
     assert!(!Counter::builder().init(&path, "n").unwrap());
     assert_fails(Segments::open(&path, "n"), ErrorKind::WritesLost, &[]);
@@ -119,6 +119,20 @@ fn a_number_that_went_back_stops_every_process_until_it_is_resumed() {
     // A process skips the number that it drew under a new guard, unless its heartbeat saw that guard first.
     let [first, second] = [witness, other].map(|counter| u64::from(counter.next_id().unwrap()));
     assert!(5000 < first && first < second && second <= 5004, "{first}, {second}");
+}
+
+#[test]
+fn a_state_file_gets_guards_of_format_2_and_keeps_its_numbers() {
+    let (_folder, path) = state_file();
+    std::fs::write(&path, include_bytes!("../data/format-1.state")).unwrap();
+    Counter::builder().init(&path, "new").unwrap();
+    assert_eq!(Counter::builder().inspect(&path, "orders").unwrap().number, 5000);
+    for (name, first) in [("orders", 5001), ("new", 1), ("orders", 5002)] {
+        assert_eq!(u64::from(Counter::open(&path, name).unwrap().next_id().unwrap()), first);
+    }
+    let text = std::fs::read_to_string(&path).unwrap();
+    let guards: Vec<_> = text.lines().filter(|line| line.contains("sequence-guard/")).collect();
+    assert!(guards.len() == 4 && guards.iter().all(|line| line.contains("\tv2|")), "{guards:?}");
 }
 
 #[test]
