@@ -26,13 +26,29 @@ fn complaint(arguments: &[&str]) -> String {
 #[test]
 fn the_command_repeats_no_argument_that_may_hold_a_password() {
     for secret in SECRETS {
-        for before in
-            [&["next"][..], &["next", "-n"], &["next", "-l"], &["audit"], &["decode"], &[]]
-        {
+        for before in [
+            &["next"][..],
+            &["next", "-n"],
+            &["next", "-l"],
+            &["audit"],
+            &["decode"],
+            &["range", "now"],
+            &[],
+        ] {
             let complaint = complaint(&[before, &[secret]].concat());
             assert!(!complaint.contains("hunter2"), "{complaint}");
         }
     }
+}
+
+#[test]
+fn a_url_that_is_parsed_as_a_layout_is_not_quoted() {
+    for secret in SECRETS {
+        let error = secret.parse::<casflake::Layout>().unwrap_err();
+        assert!(!error.to_string().contains("hunter2"), "{error}");
+    }
+    let error = "postgres://me:p@hunter2@db/app".parse::<casflake::Layout>().unwrap_err();
+    assert!(!error.to_string().contains("hunter2"), "{error}");
 }
 
 #[test]

@@ -4,6 +4,7 @@ use super::Layout;
 use crate::{
     Error, Result,
     error::{ensure, error, quoted},
+    store::password::may_hold_a_password,
 };
 use jiff::{SignedDuration, Timestamp, civil, tz::Offset};
 use std::{fmt, str::FromStr, time::Duration};
@@ -27,6 +28,11 @@ impl FromStr for Layout {
             text.len() <= MAX_TEXT_LEN,
             Layout,
             "a layout is at most {MAX_TEXT_LEN} bytes of text"
+        );
+        ensure!(
+            !may_hold_a_password(text),
+            Layout,
+            "a URL is not a layout: name a preset such as twitter, or write fields"
         );
         let (fields, epoch_ms) = match text.split_once('@') {
             Some((fields, epoch)) => (fields, Some(parse_epoch(epoch.trim())?)),

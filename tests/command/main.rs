@@ -9,10 +9,7 @@ mod shell;
 
 use serde_json::json;
 use shell::{A, B, Shell, json_lines};
-use std::{
-    io::{BufRead, BufReader, Write},
-    process::Command,
-};
+use std::io::{BufRead, BufReader, Write};
 
 #[test]
 fn next_gives_ids_that_decode_and_pass_an_audit() {
@@ -127,23 +124,4 @@ fn sequences_are_made_resumed_and_read() {
     assert_eq!(shell.ok("next --store s --sequence n", ""), "100\n");
     assert!(shell.ok("schema mariadb", "").contains("InnoDB"));
     assert!(shell.ok("completions zsh", "").contains("--worker"));
-}
-
-#[test]
-fn a_url_in_the_wrong_place_shows_no_password() {
-    let url = "postgres://me:hunter2@db/app";
-    for before in [
-        &["next"][..],
-        &["next", "-n"],
-        &["next", "-l"],
-        &["audit"],
-        &["decode"],
-        &["range", "now"],
-        &[],
-    ] {
-        let output =
-            Command::new(env!("CARGO_BIN_EXE_casflake")).args(before).arg(url).output().unwrap();
-        let complaint = String::from_utf8_lossy(&output.stderr);
-        assert!(output.status.code() == Some(2) && !complaint.contains("hunter2"), "{complaint}");
-    }
 }
