@@ -49,7 +49,13 @@ impl<T: ToNumbers> ToNumbers for Option<T> {
 
 impl<T: ToNumbers> ToNumbers for Vec<T> {
     fn to_numbers(&self) -> impl Serialize {
-        self.iter().map(T::to_numbers).collect::<Vec<_>>()
+        Numbers(&self[..])
+    }
+}
+
+impl<T: ToNumbers> Serialize for Numbers<&[T]> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(self.0.iter().map(T::to_numbers))
     }
 }
 
