@@ -143,11 +143,11 @@ fn it_says_what_it_read_and_what_it_left() {
         ("@A\n@B", "read as a list: 2 IDs\n"),
         (
             "n,id,by\n1,,@K\n2,@A,@K",
-            "read as a table: 1 ID under \"id\"\npassed over the IDs under \"by\", and 1 row with no ID\n",
+            "read as a table: 1 ID under \"id\"\npassed over the IDs under \"by\"\npassed over 1 row with no ID\n",
         ),
         (
             "{\"a\":{\"id\":@A,\"shop_id\":@K}}\n{\"a\":{}}\n{\"b\":1}",
-            "read as JSON: 1 ID under \"a.id\"\npassed over the IDs under \"a.shop_id\", and 2 records with no ID\n",
+            "read as JSON: 1 ID under \"a.id\"\npassed over the IDs under \"a.shop_id\"\npassed over 2 records with no ID\n",
         ),
         (
             "up\nmade @A\nGET /orders/@B",

@@ -24,7 +24,7 @@ pub fn run(args: &Audit, out: &mut Out) -> Outcome {
     let options = Options { input: *input, field: field.as_deref(), is_audit: true };
     let mut keep_all = |all: &[Found]| {
         all.iter().try_for_each(|&found| match found {
-            Found::Id(id) | Found::Overflowed(id) => keep(&mut ids, id),
+            Found::Id(id) => keep(&mut ids, id),
             Found::Uuid(uuid) => keep(&mut uuids, uuid),
         })
     };

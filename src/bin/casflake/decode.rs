@@ -16,7 +16,7 @@ pub fn run(args: &Decode, out: &mut Out) -> Outcome {
         (Describer::new(&args.format), Plausible::new(args.format.layout));
     let mut show = |all: &[Found]| {
         all.iter().try_for_each(|&found| match found {
-            Found::Id(id) | Found::Overflowed(id) => {
+            Found::Id(id) => {
                 plausible.check(id);
                 Ok(describer.write(id, "", out)?)
             }

@@ -22,6 +22,23 @@ pub struct Notes {
     pub starts_with_others: bool,
     /// Records with no ID, before the first ID and after it.
     pub without_id: [u64; 2],
+    pub overflowed: u64,
+    /// The count of IDs in all that has been merged into these notes.
+    pub ids: u64,
+}
+
+impl Notes {
+    /// Adds the notes on the next piece of text, which had this many IDs.
+    pub fn merge(&mut self, next: Notes, ids: usize) {
+        self.fields.merge(next.fields);
+        self.labels.merge(next.labels);
+        self.is_crowded |= next.is_crowded;
+        self.starts_with_others |= next.starts_with_others && self.ids == 0;
+        self.without_id[usize::from(self.ids > 0)] += next.without_id[0];
+        self.without_id[1] += next.without_id[1];
+        self.overflowed += next.overflowed;
+        self.ids += ids as u64;
+    }
 }
 
 pub struct Finder<'a> {
@@ -79,7 +96,7 @@ impl<'a> Finder<'a> {
     fn take_other_form(&mut self, value: &[u8]) -> Result<(), String> {
         let (value, before) = (value::bare(value), self.found.len());
         match value::parse(value) {
-            Some(found) => self.found.push(found),
+            Some(found) => self.keep(found, value),
             None if value::is_damaged(value) => return Err(value::complaint(value)),
             None => self.take_all_in(value)?,
         }
@@ -88,10 +105,15 @@ impl<'a> Finder<'a> {
         if is_bad { Err(value::complaint(value)) } else { Ok(()) }
     }
 
+    fn keep(&mut self, found: Found, written: &[u8]) {
+        self.notes.overflowed += u64::from(written.starts_with(b"-"));
+        self.found.push(found);
+    }
+
     /// Takes every ID in running text.
     pub fn take_all_in(&mut self, text: &[u8]) -> Result<(), String> {
         for (index, (label, continues, written, found)) in text::labelled(text).enumerate() {
-            self.found.push(found.ok_or_else(|| value::complaint(written))?);
+            self.keep(found.ok_or_else(|| value::complaint(written))?, written);
             let holds = if label.is_key { Holds::Id } else { Holds::TextWithId };
             self.notes.labels.note(label.name, holds, 1);
             self.notes.is_crowded |= index > 0 && !continues;

@@ -28,6 +28,13 @@ pub fn whole_lines(text: &[u8]) -> usize {
     memchr::memrchr2(b'\n', b'\r', text).map_or(0, |end| end + 1)
 }
 
+pub fn count_lines(text: &[u8]) -> usize {
+    match memchr::memchr_iter(b'\n', text).count() {
+        0 if text.len() > 1 => memchr::memchr_iter(b'\r', text).count(),
+        count => count,
+    }
+}
+
 pub fn without_colours(line: &[u8]) -> Cow<'_, [u8]> {
     match memchr::memchr(0x1b, line) {
         Some(_) => anstream::adapter::strip_bytes(line).into_vec().into(),

@@ -10,8 +10,6 @@ pub const LONG: usize = 15;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Found {
     Id(Id),
-    /// An ID that uses the top bit, which a signed type showed as a negative number.
-    Overflowed(Id),
     Uuid(Uuid),
 }
 
@@ -54,13 +52,14 @@ pub fn is_digits(value: &[u8]) -> bool {
     !value.is_empty() && value.iter().all(u8::is_ascii_digit)
 }
 
-/// Reads decimal, base32 with or without a prefix, and UUIDs.
+/// Reads decimal, base32 with or without a prefix, and UUIDs. A long negative number is an ID with
+/// its top bit set, as a signed type shows it.
 pub fn parse(value: &[u8]) -> Option<Found> {
     match value {
         _ if is_digits(value) => Id::from_digits(value).map(Found::Id),
         [b'-', digits @ ..] if digits.len() >= LONG => {
             let signed: i64 = str::from_utf8(value).ok()?.parse().ok()?;
-            Some(Found::Overflowed(signed.cast_unsigned().into()))
+            Some(Found::Id(signed.cast_unsigned().into()))
         }
         _ => base32(value).or_else(|| uuid(value)),
     }
