@@ -51,9 +51,7 @@ impl Page {
             .unwrap_or(std::env::consts::ARCH);
         let origin = format!("Written by `scripts/bench {name}` on {} cores of {model}", cores());
         Page(
-            format!(
-                "# {title}\n\n{origin}. [The method, and what the figures mean](../speed.md).\n"
-            ),
+            format!("# {title}\n\n{origin}. [The method, and what the figures mean][speed.md].\n"),
             name,
         )
     }
@@ -76,7 +74,7 @@ impl Page {
 
     pub fn save(self) {
         println!("{}", self.0);
-        fs::write(path(&format!("{}.md", self.1)), self.0).unwrap();
+        fs::write(path(&format!("{}.md", self.1)), self.0 + "\n[speed.md]: ../speed.md\n").unwrap();
     }
 }
 
