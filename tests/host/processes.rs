@@ -107,18 +107,8 @@ fn a_soak_under_clock_steps_keeps_memory_flat_and_time_true() {
     let Some(library) = faketime() else { return };
     let ((_folder, path), mut child) = (state_file(), Child::skewed(&library, 0.0));
     assert_eq!(child.open(&path, 7..8), "ok");
-    let resident_kb = |child: &Child| {
-        let status = std::fs::read_to_string(format!("/proc/{}/status", child.pid())).unwrap();
-        status
-            .split_once("VmRSS:")
-            .unwrap()
-            .1
-            .split_whitespace()
-            .next()
-            .unwrap()
-            .parse::<u64>()
-            .unwrap()
-    };
+    let resident_kb =
+        |child: &Child| crate::support::memory::memory_kb(child.pid(), "VmRSS").unwrap();
     let (mut last, mut skew_ms, mut memory, mut count, mut worst_ms) =
         (child.take(1), 0, Vec::new(), 0_u64, 0);
     let (rounds, round_ms) = if is_long() { (30, 60_000) } else { (4, 1_000) };

@@ -3,6 +3,7 @@
 #![allow(dead_code)]
 
 pub mod child;
+pub mod memory;
 pub mod proxy;
 pub mod servers;
 pub mod serving;

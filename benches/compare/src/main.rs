@@ -3,7 +3,10 @@
 mod command;
 mod contenders;
 mod counters;
+mod exports;
 mod measure;
+#[path = "../../../tests/support/memory.rs"]
+mod memory;
 #[path = "../../mutex/mod.rs"]
 mod mutex;
 mod peers;
@@ -26,13 +29,13 @@ fn main() {
         ["requests", gaps] => requests::run(gaps.parse().ok()),
         ["counters"] => counters::run(),
         ["text"] => text::run(),
-        ["command", program] => command::run(program),
+        ["command", program, duckdb] => command::run(program, duckdb),
         ["serve", program] => serve::run(program, None),
         ["serve", program, minutes] => serve::run(program, minutes.parse().ok()),
         ["stores"] => stores::run(),
         ["schemes"] => schemes::run(),
         _ => eprintln!(
-            "usage: casflake-compare peers | quick NAME... | requests [GAPS] | counters | text | command PROGRAM | serve PROGRAM [MINUTES] | stores | schemes"
+            "usage: casflake-compare peers | quick NAME... | requests [GAPS] | counters | text | command PROGRAM DUCKDB | serve PROGRAM [MINUTES] | stores | schemes"
         ),
     }
 }

@@ -1,6 +1,9 @@
 //! `casflake serve` under wrk, beside an axum handler that returns a constant.
 
-use crate::report::{Page, duration, figure, median};
+use crate::{
+    memory::memory_kb,
+    report::{Page, duration, figure, interleaved, median},
+};
 use std::{
     io::{BufRead, BufReader},
     net::TcpStream,
@@ -9,6 +12,19 @@ use std::{
 };
 
 const ROUNDS: usize = 5;
+const ROUTES: [&str; 11] = [
+    "/v1/sequences/orders",
+    "/v1/sequences/orders?count=1000",
+    "/v1/uuids",
+    "/v1/uuids?count=1000",
+    "/v1/decode/397514217881600123",
+    "/api/snowflake/get/orders",
+    "/api/segment/get/orders",
+    "/tinyid/id/nextId?bizType=orders",
+    "/health",
+    "/metrics",
+    "/openapi.json",
+];
 const IDLE_CONNECTIONS: usize = 5000;
 
 /// Requests a second, and the 99th percentile in nanoseconds.
@@ -31,28 +47,14 @@ fn wrk(url: &str, seconds: u64) -> [f64; 2] {
 /// With `soak_minutes`, it only watches the server's memory for that long, and saves nothing.
 pub fn run(program: &str, soak_minutes: Option<u64>) {
     let folder = tempfile::tempdir().unwrap();
+    let store = folder.path().join("ids.state");
+    casflake::Segments::builder().init(&store, "orders").unwrap();
     let mut command = Command::new(program);
-    command
-        .args(["serve", "--worker", "1", "--listen", "127.0.0.1:0", "--store"])
-        .arg(folder.path().join("ids.state"));
+    command.args(["serve", "--worker", "1", "--listen", "127.0.0.1:0", "--store"]).arg(store);
     let mut server = command.stdout(Stdio::piped()).spawn().unwrap();
     let greeting = BufReader::new(server.stdout.take().unwrap()).lines().next().unwrap().unwrap();
     let (address, pid) = (greeting.rsplit('/').next().unwrap(), server.id());
-    let resident_mb = || {
-        let status = std::fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
-        figure(
-            status
-                .split_once("VmRSS:")
-                .unwrap()
-                .1
-                .split_whitespace()
-                .next()
-                .unwrap()
-                .parse::<f64>()
-                .unwrap()
-                / 1000.0,
-        )
-    };
+    let resident_mb = || figure(memory_kb(pid, "VmRSS").unwrap() as f64 / 1000.0);
     let connect_idle =
         || (0..IDLE_CONNECTIONS).map(|_| TcpStream::connect(address).unwrap()).collect::<Vec<_>>();
     let one = format!("http://{address}/v1/ids");
@@ -93,6 +95,17 @@ pub fn run(program: &str, soak_minutes: Option<u64>) {
             "One ID a request, on 32 connections",
             &["", "`casflake serve`", "A constant", "Ratio"],
             [row("Requests a second", 0, figure), row("p99", 1, duration)],
+        );
+        let route = |path: &str| {
+            let url = format!("http://{address}{path}");
+            let [ours, constant] =
+                interleaved(3, [&mut || wrk(&url, 1)[0], &mut || wrk(&constant, 1)[0]]);
+            vec![format!("`{path}`"), figure(ours), figure(ours / constant)]
+        };
+        page.table(
+            "Each other route",
+            &["Route", "Requests a second", "Of the constant's"],
+            ROUTES.map(route),
         );
         let ids_per_second = wrk(&format!("{one}?count=1000"), 5)[0] * 1000.0;
         let (before, _idle) = (resident_mb(), connect_idle());
