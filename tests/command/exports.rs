@@ -37,7 +37,14 @@ fn the_right_ids_are_audited() {
         ("-f rows.1", r#"{"rows":[[@A,@K],[@B,@K]]}"#, CLEAN),
         ("-f ref", r#"{"@A":{"ref":@K},"@B":{"ref":@K}}"#, TWICE),
         ("-f 编号", r#"{"\u7f16\u53f7":@A,"by":@K}¶{"编号":@B,"by":@K}"#, CLEAN),
+        ("", r#"{"id":{"0":@A,"1":@A},"by":{"0":@K,"1":@K}}"#, TWICE),
         // Tables
+        ("", "id,name\n@A,x\nName,ID\ny,@A", TWICE),
+        ("", "\"note\"|\"id\"\n\"a|b\"|@A\nc|@A", TWICE),
+        ("-f 2", "Wu, Li|@A\nBo|@A", TWICE),
+        ("-f 2", "1,@A,\"so; then\"\n2,@A,x", TWICE),
+        ("", "id,name", "0 IDs, no duplicates"),
+        ("-f id", " id | n\n----+---\n(0 rows)", "0 IDs, no duplicates"),
         ("-f ref", "ref,by\n-9000000000000000001,@A\n-9000000000000000001,@B", TWICE),
         (
             "",
@@ -80,6 +87,14 @@ fn the_right_ids_are_audited() {
         ("-f n", "made n=7 by=@A\nmade n=7 by=@B", TWICE),
         ("-f *", "order=@A by=@A", TWICE),
         ("--input log", "INSERT INTO t VALUES (@A);\nINSERT INTO t VALUES (@AL);", TWICE),
+        (
+            "",
+            "10:00:00 | INFO | got worker id\n10:00:01 | INFO | made @A\n10:00:02 | INFO | again | @A",
+            TWICE,
+        ),
+        ("", "INFO requesting id\nINFO made @A\nINFO made again @A", TWICE),
+        ("", "Copy done (3 files)\nINSERT INTO t (id) VALUES (?)\nmade id=@A\nmade id=@B", CLEAN),
+        ("", "key v1.@A\nkey v1.@A", TWICE),
         // Lists
         ("", "[\n  @A,\n  null,\n  @A,\n]", TWICE),
         ("-f id", "@A\n@B", CLEAN),
@@ -117,6 +132,23 @@ fn where_more_than_one_field_could_be_meant_it_asks_and_the_answer_works() {
         ("", "@A\t@K\n@B\t@K", "--field 1", "-f 1"),
         ("", "@A,bo,@K\n@B,li,@K", "--field 1", "-f 1"),
         ("", "GET /@A/@B", "--field '*'", "-f *"),
+        (
+            "",
+            r#"{"id":@K,"rows":[{"row_id":@A},{"row_id":@B}]}"#,
+            r#""id" or "rows.row_id""#,
+            "-f row_id",
+        ),
+        ("", r#"{"@A":{"by":@A},"@B":{"by":@B}}"#, r#""*.by""#, "-f *.by"),
+        ("", "order_id,user_id\n7,@K\n8,@K", r#""order_id" or "user_id""#, "-f order_id"),
+        ("", "name|bo\nid|@A\nby|@K\n\nname|li\nid|@B\nby|@K", r#""by" or "id""#, "-f id"),
+        ("", "<id>@A</id>\n<by>@K</by>\n<id>@B</id>\n<by>@K</by>", r#""by" or "id""#, "-f id"),
+        ("", "id,@A\nuser_id,@K\nid,@B\nuser_id,@K", r#""id" or "user_id""#, "-f id"),
+        ("", "<TR><TD>@A</TD>\n<TD>@B</TD>", "HTML", "--input log"),
+        ("", "@A\t\n@B\t@A", "--field 1", "-f 1"),
+        ("", "@A|@K|Wu, Li\n@B|@K|Bo", "--field 1", "-f 1"),
+        ("", "n|note|id\n1|a|@A\n2|b\nc|@B", "--input log", "--input log"),
+        ("-f id", "id\tname\n1\t@A\tx\n2\t@B\ty", "--input log", "-f 2"),
+        ("", "a  id  b\nx  @A  y\n   @B  p  q", "--input log", "--input log"),
         ("-f idd", "id,by\n@A,@K\n@B,@K", r#"it has "by", "id""#, "-f id"),
     ] {
         let input = with_ids(input).replace('¶', "\n");
@@ -142,8 +174,8 @@ fn it_says_what_it_read_and_what_it_left() {
     for (input, said) in [
         ("@A\n@B", "read as a list: 2 IDs\n"),
         (
-            "n,id,by\n1,,@K\n2,@A,@K",
-            "read as a table: 1 ID under \"id\"\npassed over the IDs under \"by\"\npassed over 1 row with no ID\n",
+            "n,id,by\n1,,@K\n2,@A,@K\n3,@B,@K",
+            "read as a table: 2 IDs under \"id\"\npassed over the IDs under \"by\"\npassed over 1 row with no ID\n",
         ),
         (
             "{\"a\":{\"id\":@A,\"shop_id\":@K}}\n{\"a\":{}}\n{\"b\":1}",

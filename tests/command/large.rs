@@ -42,7 +42,7 @@ fn no_id_is_lost_or_made_up_where_the_text_is_cut() {
 fn what_turns_up_late_is_named_with_its_line() {
     let (shell, last) = (Shell::new(), format!("line {}:", ROWS + 1));
     for (shape, end, words) in [
-        ("{\"order\":@,\"a\":\"~\"}\n", format!("{{\"id\":{K}}}"), r#""order" or "id""#),
+        ("{\"order\":@,\"a\":\"~\"}\n", format!("{{\"id\":{K}}}"), r#""id" or "order""#),
         ("{\"order\":@,\"a\":\"~\"}\n", format!("{{\"by\":{K}}}"), r#""by" or "order""#),
         ("~ order=@\n", format!("by={K}"), r#""by" or "order""#),
         ("{\"id\":@,\"a\":\"~\"}\n", "{\"id\":1.9e17}".into(), &last),

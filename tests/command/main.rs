@@ -125,3 +125,15 @@ fn sequences_are_made_resumed_and_read() {
     assert!(shell.ok("schema mariadb", "").contains("InnoDB"));
     assert!(shell.ok("completions zsh", "").contains("--worker"));
 }
+
+#[test]
+fn decode_spells_times_as_jiff_does() {
+    let mut random = fastrand::Rng::with_seed(3);
+    let times: Vec<_> = (0..2000).map(|_| 1_750_000_000_000 + random.i64(0..200_000_000)).collect();
+    let ids: String = times.iter().map(|unix_ms| format!("{}\n", unix_ms << 16 | 4321)).collect();
+    let decoded = json_lines(&Shell::new().ok("decode --json --layout mastodon", ids));
+    let spelled = |&unix_ms| format!("{:.3}", jiff::Timestamp::from_millisecond(unix_ms).unwrap());
+    assert!(
+        decoded.iter().map(|line| line["time"].as_str().unwrap()).eq(times.iter().map(spelled))
+    );
+}

@@ -104,7 +104,7 @@ pub fn run(program: &str, duckdb: &str) {
     );
 
     exports::LOG.write(shell.folder, ROWS);
-    shell.time("\"$casflake\" next --store state -n 4000000 > ids");
+    shell.time("\"$casflake\" next --store $PWD/state -n 4000000 > ids");
     shell.time("\"$casflake\" init state --sequence orders");
     let beside_seq = |arguments: &str| {
         let line = format!("\"$casflake\" {arguments}");
@@ -114,8 +114,8 @@ pub fn run(program: &str, duckdb: &str) {
         vec![format!("`{arguments}`"), duration(ours), figure(ours / seq)]
     };
     let large = [
-        "next --store state -n 4000000",
-        "next --store state --sequence orders -n 4000000",
+        "next --store $PWD/state -n 4000000",
+        "next --store $PWD/state --sequence orders -n 4000000",
         "uuid -n 4000000",
         "uuid --v4 -n 4000000",
         "decode < ids",
@@ -139,8 +139,9 @@ pub fn run(program: &str, duckdb: &str) {
     };
     let small = [
         "--version",
+        "next --store $PWD/state",
         "next --store state",
-        "next --store state --sequence orders",
+        "next --store $PWD/state --sequence orders",
         "uuid",
         "decode 1000000000000000000",
         "audit short.csv",

@@ -5,11 +5,13 @@ use crate::{
     args::{Decode, Format, Reading},
     failure::Outcome,
     input::{self, Found, Options},
-    plausible::Plausible,
+    plausible::{DAY_MS, Plausible},
     time_text,
 };
 use casflake::{Decimal, Id, Layout};
 use std::io::{self, Write};
+
+const CLOCK: [u8; 13] = *b"00:00:00.000Z";
 
 pub fn run(args: &Decode, out: &mut Out) -> Outcome {
     let (mut describer, mut plausible) =
@@ -60,14 +62,14 @@ fn describe_uuid(uuid: uuid::Uuid, json: bool, out: &mut Out) -> Outcome {
     }?)
 }
 
-/// Writes one line for each ID. Neighbouring IDs mostly share a second and a worker, so the text of
+/// Writes one line for each ID. Neighbouring IDs mostly share a day and a worker, so the text of
 /// each is kept until it changes.
 pub struct Describer {
     layout: Layout,
     json: bool,
     unix_ms: Option<u64>,
-    /// The current second up to its decimal point; `None` past the year 9999.
-    second: Option<String>,
+    /// The current day and its `T`; `None` past the year 9999.
+    day: Option<String>,
     time: String,
     worker: Option<u64>,
     before_sequence: String,
@@ -76,12 +78,12 @@ pub struct Describer {
 
 impl Describer {
     pub fn new(format: &Format) -> Describer {
-        let (unix_ms, second, time, worker, before_sequence, after_sequence) = Default::default();
+        let (unix_ms, day, time, worker, before_sequence, after_sequence) = Default::default();
         Describer {
             layout: format.layout,
             json: format.json,
             unix_ms,
-            second,
+            day,
             time,
             worker,
             before_sequence,
@@ -113,17 +115,21 @@ impl Describer {
     }
 
     fn spell_time(&mut self, unix_ms: u64) {
-        if self.unix_ms.replace(unix_ms).map(|old| old / 1000) != Some(unix_ms / 1000) {
-            self.second =
-                time_text(unix_ms).map(|time| time[..time.len() - "000Z".len()].to_owned());
+        if self.unix_ms.replace(unix_ms).map(|old| old / DAY_MS) != Some(unix_ms / DAY_MS) {
+            self.day = time_text(unix_ms).map(|time| time[..time.len() - CLOCK.len()].to_owned());
         }
-        let mut digits = itoa::Buffer::new();
-        let millis = &digits.format(1000 + unix_ms % 1000)[1..];
+        let mut clock = CLOCK;
+        let mut rest = unix_ms % DAY_MS;
+        for (place, base) in [(11, 10), (10, 10), (9, 10), (7, 10), (6, 6), (4, 10), (3, 6)] {
+            (clock[place], rest) = (b'0' + (rest % base) as u8, rest / base);
+        }
+        (clock[0], clock[1]) = (b'0' + rest as u8 / 10, b'0' + rest as u8 % 10);
+        let clock = str::from_utf8(&clock).unwrap_or_default();
         self.time.clear();
-        match (self.json, &self.second) {
-            (true, Some(second)) => self.time.extend(["\",\"time\":\"", second, millis, "Z\""]),
+        match (self.json, &self.day) {
+            (true, Some(day)) => self.time.extend(["\",\"time\":\"", day, clock, "\""]),
             (true, None) => self.time.push_str("\",\"time\":null"),
-            (false, Some(second)) => self.time.extend([" ", second, millis, "Z"]),
+            (false, Some(day)) => self.time.extend([" ", day, clock]),
             (false, None) => self.time.push_str(" -"),
         }
         if self.json {

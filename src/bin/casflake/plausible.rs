@@ -6,8 +6,7 @@ use std::ops::RangeInclusive;
 
 /// An ID from the first hour of its layout is far more likely a small number than an ID.
 const FIRST_HOUR_MS: u64 = 3_600_000;
-/// Leaves room for a clock that is wrong, and for input that arrives for hours.
-const DAY_MS: u64 = 86_400_000;
+pub const DAY_MS: u64 = 86_400_000;
 /// Snowflake dates from 2010.
 const EARLIEST_MS: u64 = 1_262_304_000_000;
 const MOST_NAMED: u64 = 5;
@@ -27,6 +26,7 @@ fn plausible_times(layout: &Layout) -> RangeInclusive<u64> {
         (layout.epoch_unix_ms(), jiff::Timestamp::now().as_millisecond().unsigned_abs());
     let is_young = now_ms < epoch_ms + DAY_MS;
     let earliest_ms = if is_young { epoch_ms } else { (epoch_ms + FIRST_HOUR_MS).max(EARLIEST_MS) };
+    // Leaves room for a clock that is wrong, and for input that arrives for hours.
     earliest_ms..=now_ms + DAY_MS
 }
 

@@ -6,9 +6,13 @@ use std::collections::BTreeMap;
 /// Past this many paths, only those that hold IDs are noted, and no more than as many again.
 const MOST_PATHS: usize = 10_000;
 
-/// Each field's full path, the best that it has held, and its number of values.
+/// Each field's full path, the best that it has held, and how many of its values had IDs.
 #[derive(Default)]
-pub struct Fields(BTreeMap<Vec<u8>, (Holds, u64)>);
+pub struct Fields {
+    all: BTreeMap<Vec<u8>, (Holds, u64)>,
+    /// Most tables start with their own ID.
+    first: Option<Vec<u8>>,
+}
 
 #[derive(PartialEq)]
 pub struct Choice {
@@ -47,24 +51,26 @@ pub fn question(paths: impl IntoIterator<Item = impl AsRef<str>>) -> String {
 
 impl Fields {
     pub fn note(&mut self, path: &[u8], holds: Holds, count: u64) {
-        if let Some(known) = self.0.get_mut(path) {
+        if let Some(known) = self.all.get_mut(path) {
             *known = (known.0.max(holds), known.1 + count);
-        } else if self.0.len() < MOST_PATHS * if holds > Holds::ShortNumber { 2 } else { 1 } {
-            self.0.insert(path.into(), (holds, count));
+        } else if self.all.len() < MOST_PATHS * if holds > Holds::ShortNumber { 2 } else { 1 } {
+            self.first.get_or_insert_with(|| path.into());
+            self.all.insert(path.into(), (holds, count));
         }
     }
 
     pub fn merge(&mut self, other: Fields) {
-        other.0.into_iter().for_each(|(path, (holds, count))| self.note(&path, holds, count));
+        self.first = self.first.take().or(other.first);
+        other.all.into_iter().for_each(|(path, (holds, count))| self.note(&path, holds, count));
     }
 
     pub fn best(&self) -> Holds {
-        self.0.values().map(|field| field.0).max().unwrap_or_default()
+        self.all.values().map(|field| field.0).max().unwrap_or_default()
     }
 
     /// The paths that pass a test of path, contents and count.
     pub fn those(&self, test: impl Fn(&str, Holds, u64) -> bool) -> Vec<String> {
-        let all = self.0.iter().map(|(path, rest)| (String::from_utf8_lossy(path), rest));
+        let all = self.all.iter().map(|(path, rest)| (String::from_utf8_lossy(path), rest));
         all.filter(|(path, rest)| test(path, rest.0, rest.1)).map(|each| each.0.into()).collect()
     }
 
@@ -73,19 +79,23 @@ impl Fields {
         let (paths, is_final) = asked.map_or_else(|| self.likely(), |asked| self.named(asked));
         match &paths[..] {
             [] => Ok(None),
-            [path] => Ok(Some(Choice { path: path.clone(), is_final })),
+            // What is under a key that is an ID may not be what is meant.
+            [path] if asked.is_some() || !path.contains('*') => {
+                Ok(Some(Choice { path: path.clone(), is_final }))
+            }
             several => Err(question(several)),
         }
     }
 
     /// The path as it was typed; or in another spelling; or any that ends in it.
     fn named(&self, asked: &str) -> (Vec<String>, bool) {
-        if self.0.contains_key(asked.as_bytes()) {
+        if self.all.contains_key(asked.as_bytes()) {
             return (vec![asked.into()], true);
         }
         let asked = folded(asked);
-        let ends_so =
-            |path: &str| path.match_indices('.').any(|(dot, _)| folded(&path[dot..]) == asked);
+        let ends_so = |path: &str| {
+            path.rmatch_indices('.').take(16).any(|(dot, _)| folded(&path[dot..]) == asked)
+        };
         let whole = self.those(|path, _, _| folded(path) == asked);
         (if whole.is_empty() { self.those(|path, _, _| ends_so(path)) } else { whole }, false)
     }
@@ -94,25 +104,25 @@ impl Fields {
         let best = self.best();
         let has_named_ids =
             !self.those(|path, holds, _| holds == Holds::Id && ends_in_id(path)).is_empty();
+        let is_first = |path: &str| self.first.as_deref() == Some(path.as_bytes());
         let paths = self.those(|path, holds, _| match holds {
             Holds::Id | Holds::TextWithId => true,
-            Holds::LinkWithId => best == holds,
+            Holds::LinkWithId => best == holds || is_first(path),
             // A short or empty `id` beside a long number may be the ID, or only the row's number.
             _ if folded(path) == "id" => best > Holds::Nothing,
-            Holds::ShortNumber => ends_in_id(path) && !has_named_ids,
+            Holds::ShortNumber => ends_in_id(path) && (!has_named_ids || is_first(path)),
             Holds::Nothing => false,
         });
-        // A record's `id` wins over the rest of that record, unless it has twice as many other `id`s.
-        let field = |path: &str| self.0.get(path.as_bytes()).copied().unwrap_or_default();
+        // A record's `id` wins over the rest of that record, unless it has twice as many IDs in one field.
+        let field = |path: &str| self.all.get(path.as_bytes()).copied().unwrap_or_default();
         let wins = |path: &String| {
             let (Some(owner), (holds, count)) = (owner_of_id(path), field(path)) else {
                 return false;
             };
-            let gives_way = |other: &String| match owner_of_id(other) {
-                Some(inner) => {
-                    inner.starts_with(owner) && inner != owner && field(other).1 < 2 * count
-                }
-                None => other.starts_with(owner),
+            let gives_way = |other: &String| {
+                other.starts_with(owner)
+                    && owner_of_id(other) != Some(owner)
+                    && field(other).1 < 2 * count
             };
             holds >= best.min(Holds::TextWithId)
                 && paths.iter().all(|other| other == path || gives_way(other))

@@ -75,10 +75,10 @@ impl<'a> Finder<'a> {
     fn note(&mut self, path: &[u8], value: &[u8]) {
         // Once a likely field is chosen, only one with IDs can rival it.
         let is_any = self.notes_all || self.options.field.is_some();
-        if is_any || value.len() > text::SHORTEST_RUN {
+        if is_any || text::next_run(value, 0).is_some() {
             let holds = value::holds(value);
             if is_any || holds > Holds::ShortNumber {
-                self.notes.fields.note(path, holds, 1);
+                self.notes.fields.note(path, holds, (holds > Holds::ShortNumber).into());
             }
         }
     }
@@ -101,7 +101,8 @@ impl<'a> Finder<'a> {
             None => self.take_all_in(value)?,
         }
         let is_number = matches!(value, [b'0'..=b'9', ..] | [b'-', b'0'..=b'9', ..]);
-        let is_bad = is_number && self.found.len() == before && !value.contains(&b' ');
+        let is_words = value.contains(&b' ') && value.iter().any(u8::is_ascii_alphabetic);
+        let is_bad = is_number && !is_words && self.found.len() == before;
         if is_bad { Err(value::complaint(value)) } else { Ok(()) }
     }
 
@@ -121,16 +122,8 @@ impl<'a> Finder<'a> {
         Ok(())
     }
 
-    /// Counts a record that gave no ID, unless it is only a rule or a database client's count of rows.
     pub fn pass_over(&mut self, record: &[u8]) {
-        let is_count = |word: &[u8]| word.starts_with(b"row") && record.len() < 64;
-        let mut words =
-            record.split(|c| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
-        if words
-            .next()
-            .is_some_and(|first| !(value::is_digits(first) && words.next().is_some_and(is_count)))
-        {
-            self.notes.without_id[usize::from(!self.found.is_empty())] += 1;
-        }
+        let count = &mut self.notes.without_id[usize::from(!self.found.is_empty())];
+        *count += u64::from(text::says_something(record));
     }
 }

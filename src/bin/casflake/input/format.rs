@@ -3,6 +3,7 @@
 use super::{
     Input, Options,
     finder::{Fault, Finder},
+    header,
     json::Json,
     list, log,
     table::{Table, column_number},
@@ -19,15 +20,14 @@ pub enum Format {
     Json(Json),
 }
 
-const DUMP_STARTS: [&str; 5] =
-    ["insert into ", "insert ignore ", "replace into ", "create table ", "copy "];
+const DUMP_STARTS: [&str; 4] = ["insert into ", "insert ignore ", "replace into ", "create table "];
 const DUMP: &str = "it is a SQL dump, whose columns cannot be told apart: export the column, as in \
-    psql -At -c 'SELECT id FROM orders' or mysql -N -e 'SELECT id FROM orders'";
+    psql -At -c 'SELECT id FROM orders' or mysql -N -e 'SELECT id FROM orders'; if it is a log, add --input log";
 
 fn has_id(line: &[u8]) -> bool {
     let line = text::without_colours(line);
     value::holds(&line) > Holds::ShortNumber
-        || line.split(|c| b"\t;,|".contains(c)).any(|cell| value::holds(cell) == Holds::Id)
+        || line.split(|c| b"\t;,|".contains(c)).any(value::is_id)
 }
 
 /// Whether the text has come as far as a line with an ID, which is all that `detect` looks at.
@@ -45,15 +45,13 @@ pub fn detect(text: &[u8], options: &Options) -> Result<(Format, usize), String>
         &text[..first.map_or(text.len(), |(start, line)| text.len().min(start + line.len() + 1))];
     let is_list = |line: &[u8]| list::items(&String::from_utf8_lossy(line)).is_some();
     let row = first.or_else(|| lines.find(|(_, line)| is_list(line)));
-    let headed = || Table::under_header(above, first.map(|first| first.1), options.field);
+    let headed = || header::find(above, first.map(|first| first.1), options.field);
     let headless = || {
         let row = row.or(text::lines(text).last()).unwrap_or_default().1;
-        (Table::without_header(row, options.field), 0)
+        (header::none(row, options.field), 0)
     };
     let table = |(table, start)| (Format::Table(table), start);
-    let starts_so = |test: fn(&str) -> bool| {
-        String::from_utf8_lossy(head).to_lowercase().lines().any(|line| test(line.trim_start()))
-    };
+    let is_keyed = first.is_some_and(|(_, line)| text::labelled(line).any(|id| id.0.is_key));
     Ok(match options.input {
         Some(Input::List) => (Format::List, 0),
         Some(Input::Log) => (Format::Log, 0),
@@ -64,9 +62,14 @@ pub fn detect(text: &[u8], options: &Options) -> Result<(Format, usize), String>
         }
         None if options.field == Some("*") => (Format::Log, 0),
         None if is_json(head, options) => (Format::Json(Json::default()), 0),
-        None if starts_so(is_dump) => return Err(DUMP.into()),
-        // A database client that shows each row as lines of name and value.
-        None if starts_so(|line| line.starts_with("-[ record ")) => (Format::Log, 0),
+        None if String::from_utf8_lossy(head).to_lowercase().lines().any(is_dump) && !is_keyed => {
+            return Err(DUMP.into());
+        }
+        None if memchr::memmem::find(&head.to_ascii_lowercase(), b"<td").is_some() => {
+            return Err(
+                "it is an HTML table: save it as CSV, or to take every ID add --input log".into()
+            );
+        }
         None => match headed() {
             Some(headed) => table(headed),
             None if column_number(options.field).is_some() => table(headless()),
@@ -83,8 +86,8 @@ pub fn detect(text: &[u8], options: &Options) -> Result<(Format, usize), String>
 }
 
 fn is_dump(line: &str) -> bool {
-    DUMP_STARTS.iter().any(|start| line.starts_with(start))
-        && (line.contains('(') || line.ends_with(';') || line.ends_with("values"))
+    DUMP_STARTS.iter().any(|start| line.trim_start().starts_with(start))
+        || line.ends_with(" from stdin;")
 }
 
 /// An array of nothing but IDs is left to the list, which is less strict.

@@ -98,6 +98,8 @@ impl Json {
     /// Moves past a bracket or a plain value. If the text is broken or at its end, the walk stays put.
     #[inline(always)]
     fn step<'a>(&mut self, lexer: &mut SliceLexer<'a>) -> Option<Step<'a>> {
+        // pandas writes each column as an object, with the rows' numbers as keys.
+        let is_in_column = matches!(&self.open[..], [outer, _] if outer.closer == b'}');
         let Some(inner) = self.open.last_mut() else { return self.enter(lexer, false) };
         self.path.truncate(inner.path_len);
         if lexer.expect(Read::peek_next, inner.closer).is_some() {
@@ -111,6 +113,7 @@ impl Json {
             lexer.expect(Lex::ws_peek, b'"')?;
             let (quoted, (key, is_plain)) = (lexer.as_slice(), string(lexer)?);
             match if is_plain { None } else { SliceLexer::new(quoted).str_string().ok() } {
+                None if is_in_column && value::is_digits(key) && key.len() < value::LONG => {}
                 Some(unescaped) => extend(&mut self.path, unescaped.as_bytes()),
                 None => extend(&mut self.path, key),
             }

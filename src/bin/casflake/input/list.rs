@@ -3,7 +3,7 @@
 use super::{
     finder::{Fault, Finder},
     text,
-    value::{self, Found, Holds},
+    value::{self, Found},
 };
 
 const SEPARATORS: &str = ",;|\"'`[](){}=\u{201c}\u{201d}\u{ff0c}\u{3001}";
@@ -17,14 +17,14 @@ pub fn items(line: &str) -> Option<Vec<&str>> {
         |c: char| !c.is_ascii_alphanumeric() && (c.is_whitespace() || SEPARATORS.contains(c));
     let meant = |item| {
         let number = str::trim_start_matches(item, '-').as_bytes();
-        (value::is_digits(number) || value::holds(item.as_bytes()) == Holds::Id).then_some(item)
+        (value::is_digits(number) || value::is_id(item)).then_some(item)
     };
     let items = line.split(is_separator).filter(|item| !["", "null"].contains(item));
     items.map(meant).collect::<Option<Vec<_>>>().filter(|items| !items.is_empty())
 }
 
 pub fn read(text: &[u8], finder: &mut Finder) -> Result<usize, Fault> {
-    let mut shape = None;
+    let mut shape = (0, false);
     let whole = text::whole_lines(text);
     if whole == 0 {
         // A list on one line may be of any length.
@@ -40,8 +40,8 @@ pub fn read(text: &[u8], finder: &mut Finder) -> Result<usize, Fault> {
     Ok(whole)
 }
 
-/// `shape` is the count of items, and the first separator, of the last line that had several.
-fn line(bytes: &[u8], shape: &mut Option<(usize, u8)>, finder: &mut Finder) -> Result<(), String> {
+/// `shape` is the last line's count of gaps between cells, and whether it had several IDs.
+fn line(bytes: &[u8], shape: &mut (usize, bool), finder: &mut Finder) -> Result<(), String> {
     let (line, before) = (String::from_utf8_lossy(bytes), finder.found.len());
     let Some(items) = items(&line) else {
         finder.take_all_in(bytes)?;
@@ -50,13 +50,13 @@ fn line(bytes: &[u8], shape: &mut Option<(usize, u8)>, finder: &mut Finder) -> R
         }
         return Ok(());
     };
-    if items.len() > 1 && finder.options.input.is_none() {
-        let is_long = |item: &&str| value::holds(item.as_bytes()) == Holds::Id;
-        let long = items.iter().position(is_long);
-        let after_first = line.split_once(items[0]).and_then(|(_, rest)| rest.bytes().next());
-        let this = (items.len(), after_first.unwrap_or_default());
-        let is_aligned = shape.replace(this) == Some(this) && finder.options.is_audit;
-        if is_aligned || long.is_some() && !items.iter().all(is_long) {
+    if finder.options.input.is_none() {
+        let long = items.iter().position(value::is_id);
+        let separators = bytes.iter().filter(|c| b",;|\t".contains(c)).count();
+        let this = (separators.max(items.len() - 1), items.len() > 1);
+        let last = std::mem::replace(shape, this);
+        let is_aligned = last.0 == this.0 && (last.1 || this.1) && finder.options.is_audit;
+        if is_aligned || long.is_some() && !items.iter().all(value::is_id) {
             let column = long.unwrap_or(0) + 1;
             return Err(format!(
                 "if these are columns, pick one, as in --field {column}; if all are IDs, add --input list"

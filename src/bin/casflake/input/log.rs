@@ -29,7 +29,7 @@ fn offer_each(line: &[u8], field: &str, finder: &mut Finder) -> Result<(), Strin
         if label.is_key {
             has_field |= label.name.eq_ignore_ascii_case(field.as_bytes());
             finder.offer(label.name, written)?;
-        } else {
+        } else if !label.name.is_empty() {
             finder.offer(&[b"text.", label.name].concat(), written)?;
         }
     }

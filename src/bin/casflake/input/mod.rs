@@ -8,11 +8,13 @@ mod blocks;
 mod fields;
 mod finder;
 mod format;
+mod header;
 mod json;
 mod list;
 mod log;
 mod reader;
 mod report;
+mod rows;
 mod table;
 mod text;
 mod value;
@@ -22,6 +24,7 @@ pub use value::Found;
 use crate::failure::{Failure, Outcome};
 use blocks::{BLOCK_LEN, Blocks};
 use encoding_rs_io::DecodeReaderBytesBuilder;
+use format::Format;
 use reader::Reader;
 use std::io::Read;
 
@@ -103,7 +106,9 @@ pub fn read(
             text.extend(&next);
         }
     }
-    if reader.notes.ids == 0 && !is_empty {
+    let has_no_rows =
+        matches!(reader.format, Format::Table(_)) && reader.notes.without_id == [0; 2];
+    if reader.notes.ids == 0 && !is_empty && !has_no_rows {
         return Err(Failure::Input(report::why_no_ids(&reader)));
     }
     Ok(report::remarks(&reader))

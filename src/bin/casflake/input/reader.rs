@@ -30,8 +30,8 @@ impl Reader<'_> {
         sink: &mut impl FnMut(&[Found]) -> Outcome,
     ) -> Outcome<usize> {
         let (options, has_fields) = (self.options, self.format.has_fields(self.options));
-        let name = self.name;
-        let refuse = |why| Failure::Input(format!("{name}: {why}"));
+        let (name, format) = (self.name, self.format.names().0);
+        let refuse = |why| Failure::Input(format!("{name}, read as {format}: {why}"));
         let mut choice = self.choice.take();
         let is_first = choice.is_none();
         if has_fields && is_first {
@@ -102,7 +102,7 @@ impl Reader<'_> {
             return Err(match &self.notes.labels.those(|name, _, _| !name.is_empty())[..] {
                 [] | [_] => "a line has several IDs: pick a column, as in --field 1, or take them all with --field '*'".into(),
                 names => format!(
-                    "the IDs could be after {}: pick one with {as_log}--field, or take them all with --field '*'",
+                    "the IDs could be after {}: pick one, or a column's number, with {as_log}--field, or take them all with --field '*'",
                     listed(names, " or ")
                 ),
             });

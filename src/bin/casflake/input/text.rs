@@ -4,7 +4,7 @@ use super::value::{self, Found, LONG};
 use std::{borrow::Cow, ops::Range};
 
 /// The last group of a UUID. Every form of ID has this many letters and digits in a row.
-pub const SHORTEST_RUN: usize = 12;
+const SHORTEST_RUN: usize = 12;
 const UUID_LEN: usize = 36;
 static IS_IN_RUN: [bool; 256] = {
     let (mut table, mut c) = ([false; 256], 0);
@@ -35,6 +35,15 @@ pub fn count_lines(text: &[u8]) -> usize {
     }
 }
 
+/// False of a rule, and of a database client's count of rows.
+pub fn says_something(line: &[u8]) -> bool {
+    let mut words =
+        line.split(|c| c.is_ascii() && !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
+    let is_count = words.next().is_some_and(value::is_digits)
+        && words.next().is_some_and(|word| word.starts_with(b"row"));
+    !(is_count && line.len() < 64) && String::from_utf8_lossy(line).contains(char::is_alphanumeric)
+}
+
 pub fn without_colours(line: &[u8]) -> Cow<'_, [u8]> {
     match memchr::memchr(0x1b, line) {
         Some(_) => anstream::adapter::strip_bytes(line).into_vec().into(),
@@ -47,14 +56,8 @@ pub fn ids(text: &[u8]) -> impl Iterator<Item = (Range<usize>, Option<Found>)> {
     let mut at = 0;
     std::iter::from_fn(move || {
         loop {
-            // Looking from the far end of a window skips most of the text.
-            let window = text.get(at..at + SHORTEST_RUN)?;
-            if let Some(gap) = window.iter().rposition(|&c| !IS_IN_RUN[usize::from(c)]) {
-                at += gap + 1;
-                continue;
-            }
-            let start = at;
-            at += SHORTEST_RUN;
+            let start = next_run(text, at)?;
+            at = start + SHORTEST_RUN;
             at += text[at..].iter().take_while(|&&c| IS_IN_RUN[usize::from(c)]).count();
             if let Some(id) = id_at(text, start..at) {
                 return Some(id);
@@ -63,13 +66,25 @@ pub fn ids(text: &[u8]) -> impl Iterator<Item = (Range<usize>, Option<Found>)> {
     })
 }
 
+/// The start of the next run of letters and digits that is long enough to be an ID.
+#[inline]
+pub fn next_run(text: &[u8], mut at: usize) -> Option<usize> {
+    // Looking from the far end of a window skips most of the text.
+    while let Some(gap) =
+        text.get(at..at + SHORTEST_RUN)?.iter().rposition(|&c| !IS_IN_RUN[usize::from(c)])
+    {
+        at += gap + 1;
+    }
+    Some(at)
+}
+
 /// Reads a run of letters and digits, in the light of what stands around it.
 fn id_at(text: &[u8], run: Range<usize>) -> Option<(Range<usize>, Option<Found>)> {
     let (before, word, after) = (&text[..run.start], &text[run.clone()], &text[run.end..]);
     let start = match (before, word) {
         ([.., b'-'], _) if word.len() == SHORTEST_RUN => run.end.checked_sub(UUID_LEN)?,
         // A fraction, and then escapes as in a URL or a quoted string.
-        ([.., b'0'..=b'9', b'.'], _) => return None,
+        ([whole @ .., b'0'..=b'9', b'.'], _) if !is_name(last_word(whole)) => return None,
         ([.., b'%'], [b'2'..=b'7', ..]) => run.start + 2,
         ([.., b'\\'], [b'u', ..]) => run.start + 5,
         ([.., b'\\'], [b'n' | b'r' | b't', ..]) => run.start + 1,
@@ -101,7 +116,7 @@ fn id_at(text: &[u8], run: Range<usize>) -> Option<(Range<usize>, Option<Found>)
 #[derive(Clone, Copy, Default)]
 pub struct Label<'a> {
     pub name: &'a [u8],
-    /// Whether `=`, `:` or `|` joins the two.
+    /// Whether the word is a key, as before `=` or `:`, or a tag.
     pub is_key: bool,
 }
 
@@ -126,11 +141,26 @@ pub fn label(before: &[u8]) -> Label<'_> {
         (rest, wrapper) = (unpadded(&inner[..inner.len() - name.len()]), Some(name));
     }
     let (name, is_key) = match rest {
-        [key @ .., b'=' | b':' | b'|'] => (last_word(unpadded(key)), true),
+        [key @ .., b'=' | b':'] => (last_word(unpadded(key)), true),
+        // Some database clients show each row as lines of name and value.
+        [cell @ .., joint @ (b'|' | b',')] => {
+            let name = last_word(unpadded(cell));
+            let name = if *joint == b'|' || name.ends_with(b"id") { name } else { b"" };
+            (name, name == cell.trim_ascii())
+        }
+        // A tag, as in XML.
+        _ if before.ends_with(b">")
+            && rest[..rest.len() - last_word(rest).len()].ends_with(b"<") =>
+        {
+            (last_word(rest), true)
+        }
         _ => (wrapper.unwrap_or_else(|| last_word(rest)), false),
     };
-    let is_name = name.first().is_some_and(|c| !c.is_ascii_digit());
-    if is_name { Label { name, is_key } } else { Label::default() }
+    if is_name(name) { Label { name, is_key } } else { Label::default() }
+}
+
+fn is_name(word: &[u8]) -> bool {
+    word.first().is_some_and(|c| !c.is_ascii_digit() && *c != b'-')
 }
 
 fn unpadded(text: &[u8]) -> &[u8] {

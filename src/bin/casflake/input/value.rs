@@ -37,6 +37,10 @@ pub fn holds(value: &[u8]) -> Holds {
     }
 }
 
+pub fn is_id(value: impl AsRef<[u8]>) -> bool {
+    holds(value.as_ref()) == Holds::Id
+}
+
 /// Drops what spreadsheets and people put around a value, as in `="123"` and `'123`.
 pub fn bare(mut value: &[u8]) -> &[u8] {
     loop {
