@@ -28,6 +28,8 @@ fn generators(criterion: &mut Criterion) {
         let path = folder.path().join("ids.state");
         let [ids, coarse] = [builder.clone().worker(0), builder.worker(1).coarse_clock()]
             .map(|builder| builder.open(&path).unwrap());
+        // With a long tick, the first call waits for it to begin.
+        ids.next_id().and(coarse.next_id()).unwrap();
         let (mut local, mut coarse_local, mut buffer) =
             (ids.local(), coarse.local(), vec![Id::default(); 100_000]);
         time!(criterion, name,

@@ -65,17 +65,22 @@ impl Split {
                         bytes.extend(cell.as_bytes());
                         ends.push(bytes.len());
                     }
-                    row(at, line, Cells(&bytes, &ends))?;
+                    row(at, line, Cells { bytes: &bytes, ends: &ends, may_span_lines: false })?;
                 }
                 return Ok(text::whole_lines(text));
             }
         };
         let mut at = 0;
         while !text[at..].iter().all(|c| matches!(c, b'\n' | b'\r')) {
+            let line = csv.line();
             let (result, len, filled, count) = csv.read_record(&text[at..], &mut bytes, &mut ends);
             match result {
                 ReadRecordResult::Record => {
-                    row(at, &text[at..at + len], Cells(&bytes[..filled], &ends[..count]))?
+                    // One line break ends this row, or is the rest of the last row's CRLF.
+                    let may_span_lines = csv.line() - line > u64::from(at > 0);
+                    let cells =
+                        Cells { bytes: &bytes[..filled], ends: &ends[..count], may_span_lines };
+                    row(at, &text[at..at + len], cells)?
                 }
                 ReadRecordResult::InputEmpty | ReadRecordResult::End => return Ok(at),
                 _ if count == MAX_COLUMNS => {
@@ -106,12 +111,16 @@ impl Split {
 
 /// A row's cells end to end, and where each one ends.
 #[derive(Clone, Copy)]
-pub struct Cells<'a>(pub &'a [u8], pub &'a [usize]);
+pub struct Cells<'a> {
+    bytes: &'a [u8],
+    pub ends: &'a [usize],
+    pub may_span_lines: bool,
+}
 
 impl<'a> Cells<'a> {
     pub fn iter(self) -> impl Iterator<Item = &'a [u8]> {
         let mut start = 0;
-        self.1.iter().map(move |&end| &self.0[std::mem::replace(&mut start, end)..end])
+        self.ends.iter().map(move |&end| &self.bytes[std::mem::replace(&mut start, end)..end])
     }
 
     pub fn names(self) -> impl Iterator<Item = String> {

@@ -37,7 +37,7 @@ impl Table {
     }
 
     pub fn read(&mut self, text: &[u8], finder: &mut Finder) -> Result<usize, Fault> {
-        let (has_quotes, mut column) = (memchr::memchr(b'"', text).is_some(), self.column(finder));
+        let mut column = self.column(finder);
         let is_by_number = column_number(finder.options.field).is_some();
         self.split.rows(text, |written, cells| {
             let before = finder.found.len();
@@ -46,9 +46,9 @@ impl Table {
                 None => (self.paths.iter().zip(cells.iter().skip(self.border)))
                     .try_for_each(|(path, cell)| finder.offer(path.as_bytes(), cell)),
             }?;
-            let (is_taken, fits) = (finder.found.len() > before, cells.1.len() == self.border + self.paths.len());
+            let (is_taken, fits) = (finder.found.len() > before, cells.ends.len() == self.border + self.paths.len());
             if let Some(column) = column {
-                if has_quotes && memchr::memchr(b'\n', cells.0).is_some() && self.hides_rows(cells, column) {
+                if cells.may_span_lines && self.hides_rows(cells, column) {
                     return Err("a quote opens here and takes in the rows after it: close it, or remove it".into());
                 }
                 // Between spaces, an empty cell and one of two words can make up for each other.
@@ -56,7 +56,7 @@ impl Table {
                 if may_have_moved && !(is_by_number && is_taken) && self.has_moved(written, cells, column) {
                     return Err(format!(
                         "its {} cells do not line up with the table's columns: export the table as CSV, or read it with --input log",
-                        cells.1.len() - self.border
+                        cells.ends.len() - self.border
                     ));
                 }
             }

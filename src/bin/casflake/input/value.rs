@@ -26,6 +26,9 @@ pub enum Holds {
 }
 
 pub fn holds(value: &[u8]) -> Holds {
+    if value.len() >= LONG && Id::from_digits(value).is_some() {
+        return Holds::Id;
+    }
     let value = bare(value);
     match parse(value) {
         Some(_) if value.len() < LONG && is_digits(value) => Holds::ShortNumber,
