@@ -12,6 +12,7 @@ pub struct Fields {
     all: BTreeMap<Vec<u8>, (Holds, u64)>,
     /// Most tables start with their own ID.
     first: Option<Vec<u8>>,
+    pub best: Holds,
 }
 
 #[derive(PartialEq)]
@@ -51,6 +52,7 @@ pub fn question(paths: impl IntoIterator<Item = impl AsRef<str>>) -> String {
 
 impl Fields {
     pub fn note(&mut self, path: &[u8], holds: Holds, count: u64) {
+        self.best = self.best.max(holds);
         if let Some(known) = self.all.get_mut(path) {
             *known = (known.0.max(holds), known.1 + count);
         } else if self.all.len() < MOST_PATHS * if holds > Holds::ShortNumber { 2 } else { 1 } {
@@ -64,14 +66,10 @@ impl Fields {
         other.all.into_iter().for_each(|(path, (holds, count))| self.note(&path, holds, count));
     }
 
-    pub fn best(&self) -> Holds {
-        self.all.values().map(|field| field.0).max().unwrap_or_default()
-    }
-
-    /// The paths that pass a test of path, contents and count.
-    pub fn those(&self, test: impl Fn(&str, Holds, u64) -> bool) -> Vec<String> {
+    /// The paths that pass a test of path and contents.
+    pub fn those(&self, test: impl Fn(&str, Holds) -> bool) -> Vec<String> {
         let all = self.all.iter().map(|(path, rest)| (String::from_utf8_lossy(path), rest));
-        all.filter(|(path, rest)| test(path, rest.0, rest.1)).map(|each| each.0.into()).collect()
+        all.filter(|(path, rest)| test(path, rest.0)).map(|each| each.0.into()).collect()
     }
 
     /// The field that is meant, or `None` if none has turned up yet.
@@ -96,16 +94,16 @@ impl Fields {
         let ends_so = |path: &str| {
             path.rmatch_indices('.').take(16).any(|(dot, _)| folded(&path[dot..]) == asked)
         };
-        let whole = self.those(|path, _, _| folded(path) == asked);
-        (if whole.is_empty() { self.those(|path, _, _| ends_so(path)) } else { whole }, false)
+        let whole = self.those(|path, _| folded(path) == asked);
+        (if whole.is_empty() { self.those(|path, _| ends_so(path)) } else { whole }, false)
     }
 
     fn likely(&self) -> (Vec<String>, bool) {
-        let best = self.best();
+        let best = self.best;
         let has_named_ids =
-            !self.those(|path, holds, _| holds == Holds::Id && ends_in_id(path)).is_empty();
+            !self.those(|path, holds| holds == Holds::Id && ends_in_id(path)).is_empty();
         let is_first = |path: &str| self.first.as_deref() == Some(path.as_bytes());
-        let paths = self.those(|path, holds, _| match holds {
+        let paths = self.those(|path, holds| match holds {
             Holds::Id | Holds::TextWithId => true,
             Holds::LinkWithId => best == holds || is_first(path),
             // A short or empty `id` beside a long number may be the ID, or only the row's number.

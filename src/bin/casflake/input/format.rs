@@ -95,7 +95,7 @@ fn is_json(head: &[u8], options: &Options) -> bool {
     let (mut json, mut finder) = (Json::default(), Finder::new(options, None));
     let is_valid = json.read(head, &mut finder).is_ok();
     json.is_too_deep()
-        || is_valid && !finder.notes.fields.those(|path, _, _| !path.is_empty()).is_empty()
+        || is_valid && !finder.notes.fields.those(|path, _| !path.is_empty()).is_empty()
 }
 
 impl Format {

@@ -15,8 +15,8 @@ use hifijson::{
 };
 
 const MAX_DEPTH: usize = 128;
-/// A longer key is cut short in its path.
-const MAX_KEY_LEN: usize = 200;
+/// A longer path is cut short.
+const MAX_PATH_LEN: usize = 1000;
 const WORDS: [&str; 6] = ["null", "true", "false", "NaN", "Infinity", "-Infinity"];
 const NOT_JSON: &str = "this is not JSON: mend it, or read the input with --input log";
 
@@ -84,7 +84,7 @@ impl Json {
                     finder.pass_over(&text[record..place(&lexer)]);
                     let is_early = before == 0 && finder.options.field.is_none();
                     finder.notes.starts_with_others |=
-                        is_early && finder.notes.fields.best() == Holds::Id;
+                        is_early && finder.notes.fields.best == Holds::Id;
                 }
             }
         }
@@ -192,7 +192,7 @@ fn extend(path: &mut Vec<u8>, key: &[u8]) {
         [b'$', ..] if key.starts_with(b"$number") => b"",
         // Records that are filed under their IDs share a path, as an array's items do.
         [b'0'..=b'9', ..] if key.len() >= value::LONG && value::is_digits(key) => b"*",
-        _ => &key[..key.len().min(MAX_KEY_LEN)],
+        _ => &key[..key.len().min(MAX_PATH_LEN.saturating_sub(path.len()))],
     });
 }
 

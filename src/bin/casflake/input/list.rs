@@ -28,7 +28,7 @@ pub fn read(text: &[u8], finder: &mut Finder) -> Result<usize, Fault> {
     let whole = text::whole_lines(text);
     if whole == 0 {
         // A list on one line may be of any length.
-        let len = memchr::memrchr3(b',', b' ', b';', text).map_or(0, |last| last + 1);
+        let len = text.iter().rposition(|c| b",;| \t".contains(c)).map_or(0, |last| last + 1);
         return line(&text[..len], &mut shape, finder).map(|()| len).map_err(|why| (0, why));
     }
     for (at, text) in text::lines(text) {

@@ -88,18 +88,18 @@ impl Reader<'_> {
             }
             if self.notes.starts_with_others {
                 return Err(fields::question(
-                    self.notes.fields.those(|_, holds, _| holds == Holds::Id),
+                    self.notes.fields.those(|_, holds| holds == Holds::Id),
                 ));
             }
             *old = new;
         }
-        let keys = self.notes.labels.those(|_, holds, _| holds == Holds::Id);
+        let keys = self.notes.labels.those(|_, holds| holds == Holds::Id);
         if self.options.is_audit
             && self.options.field != Some("*")
             && (self.notes.is_crowded || keys.len() > 1)
         {
             let as_log = if self.format == Format::Log { "" } else { "--input log " };
-            return Err(match &self.notes.labels.those(|name, _, _| !name.is_empty())[..] {
+            return Err(match &self.notes.labels.those(|name, _| !name.is_empty())[..] {
                 [] | [_] => "a line has several IDs: pick a column, as in --field 1, or take them all with --field '*'".into(),
                 names => format!(
                     "the IDs could be after {}: pick one, or a column's number, with {as_log}--field, or take them all with --field '*'",

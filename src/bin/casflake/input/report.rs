@@ -20,7 +20,7 @@ pub fn why_no_ids(reader: &Reader) -> String {
         Some(field) => (format!(" under {field:?}"), "check the name"),
         None => (String::new(), "if they are short, name their column or key with --field"),
     };
-    let fields = introduced("; it has ", &reader.notes.fields.those(|path, _, _| !path.is_empty()));
+    let fields = introduced("; it has ", &reader.notes.fields.those(|path, _| !path.is_empty()));
     let (name, format) = (reader.name, reader.format.names().0);
     format!("{name} has no IDs{under}, read as {format}: {advice}{fields}")
 }
@@ -32,11 +32,11 @@ pub fn remarks(reader: &Reader) -> Vec<String> {
     if reader.options.is_audit {
         let chosen = reader.choice.as_ref().map_or("", |choice| &choice.path);
         let place = match chosen {
-            "" => introduced(" after ", &notes.labels.those(|name, _, _| !name.is_empty())),
+            "" => introduced(" after ", &notes.labels.those(|name, _| !name.is_empty())),
             path => format!(" under {path:?}"),
         };
         remarks.push(format!("read as {format}: {}{place}", counted(notes.ids, "ID")));
-        let others = notes.fields.those(|path, holds, _| {
+        let others = notes.fields.those(|path, holds| {
             path != chosen
                 && holds > if ends_in_id(path) { Holds::Nothing } else { Holds::ShortNumber }
         });
