@@ -34,7 +34,9 @@ libfuzzer_sys::fuzz_target!(|case: (u8, u8, &[u8])| {
     let text = text.replace('O', "0").replace(['I', 'L'], "1");
     for found in whole.iter().filter(|_| !bytes.contains(&0x1b) && !bytes.contains(&0xff)) {
         if let Found::Id(id) = found {
-            let is_written = text.contains(&id.to_string()) || text.contains(&*id.to_base32());
+            let negated = id.to_u64().wrapping_neg().to_string();
+            let forms = [&*id.to_string(), &id.to_base32(), &negated];
+            let is_written = forms.iter().any(|form| text.contains(form));
             assert!(is_written, "{id} is not in the input");
         }
     }
