@@ -38,6 +38,7 @@ fn the_right_ids_are_audited() {
         ("-f ref", r#"{"@A":{"ref":@K},"@B":{"ref":@K}}"#, TWICE),
         ("-f 编号", r#"{"\u7f16\u53f7":@A,"by":@K}¶{"编号":@B,"by":@K}"#, CLEAN),
         ("", r#"{"id":{"0":@A,"1":@A},"by":{"0":@K,"1":@K}}"#, TWICE),
+        ("", r#"{"0":{"id":@A,"by":@K},"1":{"id":@B,"by":@K}}"#, CLEAN),
         // Tables
         ("", "id,name\n@A,x\nName,ID\ny,@A", TWICE),
         ("", "\"note\"|\"id\"\n\"a|b\"|@A\nc|@A", TWICE),

@@ -113,11 +113,15 @@ impl Json {
             lexer.expect(Lex::ws_peek, b'"')?;
             let (quoted, (key, is_plain)) = (lexer.as_slice(), string(lexer)?);
             match if is_plain { None } else { SliceLexer::new(quoted).str_string().ok() } {
-                None if is_in_column && value::is_digits(key) && key.len() < value::LONG => {}
                 Some(unescaped) => extend(&mut self.path, unescaped.as_bytes()),
                 None => extend(&mut self.path, key),
             }
             lexer.expect(Lex::ws_peek, b':')?;
+            // Numbered records share a path, as an array's items do.
+            let is_number = value::is_digits(key) && key.len() < value::LONG;
+            if is_number && (is_in_column || lexer.ws_peek() == Some(b'{')) {
+                self.path.truncate(inner.path_len);
+            }
         } else if inner.is_row {
             extend(&mut self.path, itoa::Buffer::new().format(inner.items + 1).as_bytes());
         }
