@@ -55,7 +55,7 @@ impl Fields {
         self.best = self.best.max(holds);
         if let Some(known) = self.all.get_mut(path) {
             *known = (known.0.max(holds), known.1 + count);
-        } else if self.all.len() < MOST_PATHS * if holds > Holds::ShortNumber { 2 } else { 1 } {
+        } else if self.all.len() < MOST_PATHS * if holds.has_id() { 2 } else { 1 } {
             self.first.get_or_insert_with(|| path.into());
             self.all.insert(path.into(), (holds, count));
         }

@@ -77,8 +77,8 @@ impl<'a> Finder<'a> {
         let is_any = self.notes_all || self.options.field.is_some();
         if is_any || text::next_run(value, 0).is_some() {
             let holds = value::holds(value);
-            if is_any || holds > Holds::ShortNumber {
-                self.notes.fields.note(path, holds, (holds > Holds::ShortNumber).into());
+            if is_any || holds.has_id() {
+                self.notes.fields.note(path, holds, holds.has_id().into());
             }
         }
     }

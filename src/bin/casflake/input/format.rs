@@ -7,8 +7,7 @@ use super::{
     json::Json,
     list, log,
     table::{Table, column_number},
-    text,
-    value::{self, Holds},
+    text, value,
 };
 
 /// A format, and its parser's place in the input.
@@ -26,8 +25,7 @@ const DUMP: &str = "it is a SQL dump, whose columns cannot be told apart: export
 
 fn has_id(line: &[u8]) -> bool {
     let line = text::without_colours(line);
-    value::holds(&line) > Holds::ShortNumber
-        || line.split(|c| b"\t;,|".contains(c)).any(value::is_id)
+    value::holds(&line).has_id() || line.split(|c| b"\t;,|".contains(c)).any(value::is_id)
 }
 
 /// Whether the text has come as far as a line with an ID, which is all that `detect` looks at.
@@ -60,7 +58,7 @@ pub fn detect(text: &[u8], options: &Options) -> Result<(Format, usize), String>
         None if text.iter().take(64).any(|c| *c == 0) => {
             return Err("it is not UTF-8 text: unpack it, or save it as CSV".into());
         }
-        None if options.field == Some("*") => (Format::Log, 0),
+        None if options.takes_all() => (Format::Log, 0),
         None if is_json(head, options) => (Format::Json(Json::default()), 0),
         None if String::from_utf8_lossy(head).to_lowercase().lines().any(is_dump) && !is_keyed => {
             return Err(DUMP.into());
@@ -112,7 +110,7 @@ impl Format {
     pub fn has_fields(&self, options: &Options) -> bool {
         match self {
             Format::List => false,
-            Format::Log => options.field.is_some_and(|field| field != "*"),
+            Format::Log => options.field.is_some() && !options.takes_all(),
             Format::Table(_) | Format::Json(_) => true,
         }
     }

@@ -212,5 +212,5 @@ fn after_assignment(text: &[u8]) -> &[u8] {
 /// The end of the line that starts here, if nothing is lost by passing over it.
 fn line_without_id(text: &[u8], start: usize) -> Option<usize> {
     let end = start + memchr::memchr2(b'\n', b'\r', &text[start..])?;
-    (value::holds(&text[start..end]) <= Holds::ShortNumber).then_some(end)
+    (!value::holds(&text[start..end]).has_id()).then_some(end)
 }

@@ -11,7 +11,7 @@ pub fn read(text: &[u8], finder: &mut Finder) -> Result<usize, Fault> {
         let line = if has_colours { text::without_colours(line) } else { line.into() };
         let before = finder.found.len();
         match finder.options.field {
-            Some(field) if field != "*" => offer_each(&line, field, finder),
+            Some(field) if !finder.options.takes_all() => offer_each(&line, field, finder),
             _ => finder.take_all_in(&line),
         }
         .map_err(|why| (at, why))?;

@@ -53,6 +53,13 @@ pub struct Options<'a> {
     pub is_audit: bool,
 }
 
+impl Options<'_> {
+    /// Whether every ID in the text is wanted, whatever its field.
+    fn takes_all(&self) -> bool {
+        self.field == Some("*")
+    }
+}
+
 /// Gives the IDs to `sink`, in order. Returns what the user should be told about the reading.
 pub fn read(
     source: impl Read + Send,

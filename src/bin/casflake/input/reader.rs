@@ -95,7 +95,7 @@ impl Reader<'_> {
         }
         let keys = self.notes.labels.those(|_, holds| holds == Holds::Id);
         if self.options.is_audit
-            && self.options.field != Some("*")
+            && !self.options.takes_all()
             && (self.notes.is_crowded || keys.len() > 1)
         {
             let as_log = if self.format == Format::Log { "" } else { "--input log " };

@@ -110,7 +110,7 @@ impl Table {
     /// Whether an odd row has an ID that may not be in the column where it belongs.
     #[cold]
     fn has_moved(&self, written: &[u8], cells: Cells, column: usize) -> bool {
-        let has_id = |cell| value::holds(cell) > Holds::ShortNumber;
+        let has_id = |cell| value::holds(cell).has_id();
         let is_there = cells.iter().nth(column).is_some_and(has_id);
         let count = cells.iter().filter(|cell| has_id(cell)).count();
         if self.split.is_spaces() {

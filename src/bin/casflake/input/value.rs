@@ -25,6 +25,12 @@ pub enum Holds {
     Id,
 }
 
+impl Holds {
+    pub fn has_id(self) -> bool {
+        self > Holds::ShortNumber
+    }
+}
+
 pub fn holds(value: &[u8]) -> Holds {
     if value.len() >= LONG && Id::from_digits(value).is_some() {
         return Holds::Id;
